@@ -1,0 +1,3 @@
+from embzoo.cli import main
+
+main()

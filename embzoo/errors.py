@@ -1,0 +1,50 @@
+"""Errors that a user can mend. Each message names the cause and a remedy."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class EmbzooError(Exception):
+    """The base of every error that embzoo raises on purpose."""
+
+
+class SpecError(EmbzooError):
+    """A spec is malformed or has no meaning."""
+
+
+class CorpusError(EmbzooError):
+    """A corpus cannot be read, or holds too little for the spec."""
+
+
+class DataError(EmbzooError):
+    """A vector file, lexicon or test set cannot be read, written or fetched."""
+
+
+class BuildError(EmbzooError):
+    """A stage could not produce vectors."""
+
+
+class PluginError(EmbzooError):
+    """A plugin broke its contract."""
+
+
+class RegistryError(EmbzooError):
+    """A model is missing, ambiguous or damaged."""
+
+
+class QueryError(EmbzooError):
+    """A question to a model has no answer."""
+
+
+class UnknownWordError(QueryError, KeyError):
+    """A model has no vector for a word."""
+
+    # KeyError would print the message as a quoted key.
+    __str__ = Exception.__str__
+
+
+def did_you_mean(typed: str, known: Iterable[str]) -> str:
+    """A sentence that offers the known names nearest to `typed`, or nothing."""
+    folded = {name.casefold(): name for name in reversed(list(known))}
+    near = [repr(folded[name]) for name in get_close_matches(typed.casefold(), folded, cutoff=0.7)]
+    return f" Did you mean {' or '.join(near)}?" if near else ""

@@ -1,0 +1,1 @@
+"""The spec language: its grammar, and the planner that gives it meaning."""
