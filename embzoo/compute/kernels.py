@@ -1,0 +1,63 @@
+"""The Numba helpers that all kernels share. Importing this module imports Numba."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.extending import intrinsic as numba_intrinsic
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def kernel(function: F) -> F:
+    """Compile on first use, cache on disk, and release the GIL so that `Job.map` can thread it."""
+    return cast(F, numba.njit(function, cache=True, nogil=True, error_model="numpy"))
+
+
+def inline(function: F) -> F:
+    """A helper that is compiled into the kernels that call it."""
+    return cast(F, numba.njit(function, inline="always", error_model="numpy"))
+
+
+def intrinsic(typer: Callable[..., Any]) -> Callable[..., Any]:
+    """Numba's `intrinsic`, typed."""
+    return cast(Callable[..., Any], numba_intrinsic(prefer_literal=True)(typer))
+
+
+@inline
+def random_bits(seed: int, counter: int) -> np.uint64:
+    """64 random bits that depend on nothing but the arguments (the SplitMix64 generator)."""
+    bits = np.uint64(seed) + (np.uint64(counter) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))
+
+
+@inline
+def random_unit(seed: int, counter: int) -> float:
+    """A uniform number in [0, 1) that depends on nothing but the arguments."""
+    return float(np.int64(random_bits(seed, counter) >> np.uint64(11))) * 2.0**-53
+
+
+def element_pointer(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
+    """In an intrinsic, the address of a contiguous array's element, by its flat index."""
+    return builder.gep(context.make_array(array_type)(context, builder, array).data, [index])
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Ask the processor to fetch an element, by its flat index. Any index is harmless."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        word = ir.IntType(32)
+        shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
+        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        pointer = element_pointer(context, builder, array, *arguments)
+        builder.call(
+            function, [builder.bitcast(pointer, cgutils.voidptr_t), word(0), word(3), word(1)]
+        )
+
+    return types.void(array, types.intp), generate

@@ -1,0 +1,17 @@
+"""How a build tells its caller what it is doing."""
+
+
+class Listener:
+    """Hears of a build's progress. This one ignores it; subclass it to show it."""
+
+    def started(self, step: str) -> None:
+        """A step began. Steps nest: one may start, and finish, inside another."""
+
+    def advanced(self, fraction: float, detail: str) -> None:
+        """The innermost step has done `fraction` of its work."""
+
+    def finished(self, step: str, seconds: float, reused: bool) -> None:
+        """The innermost step ended; `reused` says that its result was stored already."""
+
+    def noted(self, message: str) -> None:
+        """Something that the user should know."""

@@ -1,0 +1,88 @@
+"""What the user allows a build to use, and the job that results."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+import psutil
+from threadpoolctl import threadpool_limits
+
+from embzoo.compute.job import Job
+from embzoo.compute.progress import Listener
+from embzoo.errors import BuildError
+
+MAX_THREADS = 1024
+DEFAULT_MEMORY_SHARE = 0.75
+
+
+def parse_size(size: int | str) -> int:
+    """Bytes from a number or from text such as `4G` or `500 MB`."""
+    found = re.fullmatch(r"([0-9]{1,18}\.?[0-9]*)\s*(?:([KMGT])I?)?B?", str(size).strip().upper())
+    if found is None:
+        raise BuildError(f"Cannot read {size!r} as a size. Write it as 4G or 500M.")
+    return int(float(found[1]) * 1024 ** " KMGT".index(found[2] or " "))
+
+
+def available_threads() -> int:
+    affinity = getattr(os, "sched_getaffinity", None)
+    return len(affinity(0)) if affinity else os.cpu_count() or 1
+
+
+@contextmanager
+def open_job(
+    scratch: Path,
+    *,
+    seed: int = 0,
+    threads: int | None = None,
+    memory: int | str | None = None,
+    listener: Listener | None = None,
+) -> Iterator[Job]:
+    """A job on the CPU with its own threads."""
+    if threads is None:
+        threads = available_threads()
+    if not 1 <= threads <= MAX_THREADS:
+        raise BuildError(f"The number of threads must be 1 to {MAX_THREADS}, not {threads}.")
+    if memory is None:
+        memory = int(psutil.virtual_memory().available * DEFAULT_MEMORY_SHARE)
+    # BLAS rounds differently on different numbers of threads, so work is split above it.
+    with ThreadPoolExecutor(threads) as pool, threadpool_limits(1, "blas"):
+        yield Job(seed, threads, parse_size(memory), scratch, pool, listener or Listener())
+
+
+def choose_backend(
+    stage: str, backends: Mapping[str, tuple[str, ...]], device: str, backend: str | None
+) -> tuple[str, str]:
+    """The kind of device and the back end that a factorizer will run on."""
+    if device not in ("auto", "cpu", "gpu"):
+        raise BuildError(f"The device must be auto, cpu or gpu, not {device!r}.")
+    if device == "auto":
+        on_gpu = backends.get("gpu", ())
+        suits_gpu = bool(on_gpu) and (backend is None or backend in on_gpu)
+        device = "gpu" if suits_gpu and _has_gpu() else "cpu"
+    elif device == "gpu" and device in backends and not _has_gpu():
+        raise BuildError(
+            "A GPU was asked for, but JAX finds none. "
+            "Install embzoo's cuda extra on a machine with an NVIDIA GPU, or use --device cpu."
+        )
+    if device not in backends:
+        raise BuildError(f"{stage} does not run on a {device.upper()}. Leave out --device.")
+    if backend is not None and backend not in backends[device]:
+        raise BuildError(
+            f"{stage} has no back end {backend!r} on the {device.upper()}. "
+            f"Use --backend {' or '.join(backends[device])}."
+        )
+    return device, backend or backends[device][0]
+
+
+def _has_gpu() -> bool:
+    from importlib.util import find_spec
+
+    # GPU builds of JAX ship as plugins. Without one, importing JAX would only waste a second.
+    if find_spec("jax_plugins") is None:
+        return False
+    import jax
+
+    return bool(jax.default_backend() == "gpu")

@@ -1,0 +1,68 @@
+"""Large arrays live in files, so that memory holds only what a stage is working on."""
+
+import math
+import mmap
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from embzoo.arrays import Array
+
+CACHE_LINE = 64
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> Array:
+    """Zeros that start on a cache line, so that no vector load straddles two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    raw = np.zeros(size + CACHE_LINE, np.uint8)
+    start = -raw.ctypes.data % CACHE_LINE
+    return raw[start : start + size].view(dtype).reshape(shape)
+
+
+def map_file(path: Path, dtype: DTypeLike, shape: tuple[int, ...], mode: Any = "r") -> Array:
+    """A raw file as an array."""
+    if math.prod(shape):
+        return np.asarray(np.memmap(path, dtype, mode, shape=shape))
+    empty = np.empty(shape, dtype)  # an empty file cannot be mapped
+    empty.flags.writeable = mode != "r"
+    return empty
+
+
+def backing_file(array: Array) -> Path | None:
+    """The file that holds exactly this array's bytes, if there is one."""
+    base = array.base
+    whole = isinstance(base, np.memmap) and base.offset == 0 and base.nbytes == array.nbytes
+    return Path(base.filename) if whole and array.flags.c_contiguous else None  # type: ignore[union-attr]
+
+
+def release(*arrays: Array) -> None:
+    """Give back the memory that mapped arrays hold. They stay valid, and are read again if used."""
+    for array in arrays:
+        owner: Any = array
+        while isinstance(owner, np.ndarray):
+            owner = owner.base
+        if isinstance(owner, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+            owner.madvise(mmap.MADV_DONTNEED)
+
+
+class Spool:
+    """A flat array of unknown length, written to a file part by part."""
+
+    def __init__(self, folder: Path, dtype: DTypeLike) -> None:
+        descriptor, name = tempfile.mkstemp(dir=folder)
+        self._file = open(descriptor, "wb")  # noqa: SIM115, PTH123
+        self._path = Path(name)
+        self._dtype = np.dtype(dtype)
+        self.size = 0
+
+    def append(self, part: Array) -> None:
+        self._file.write(np.ascontiguousarray(part, self._dtype).data)
+        self.size += part.size
+
+    def finish(self, writable: bool = False) -> Array:
+        """All that was appended, memory-mapped."""
+        self._file.close()
+        return map_file(self._path, self._dtype, (self.size,), "r+" if writable else "r")
