@@ -1,0 +1,86 @@
+"""The build command."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import embzoo
+from embzoo.cli import options
+from embzoo.cli.output import note, print_json, say
+from embzoo.cli.progress import show_progress
+from embzoo.errors import SpecError
+
+if TYPE_CHECKING:
+    from embzoo.model.model import Model
+
+app = typer.Typer()
+
+
+@app.command(rich_help_panel="Build")
+def build(
+    spec: Annotated[
+        str, typer.Argument(metavar="[SPEC]", help="Stages joined by |, or a preset.")
+    ] = "@default",
+    corpus: options.Corpora = None,
+    name: options.Name = None,
+    seed: options.Seed = 0,
+    threads: options.Threads = None,
+    device: options.Device = "auto",
+    backend: options.Backend = None,
+    memory: options.Memory = None,
+    no_cache: Annotated[bool, typer.Option("--no-cache", help="Recompute every stage.")] = False,
+    json: options.Json = False,
+    registry: options.RegistryDir = None,
+) -> None:
+    """Build a model from a spec and a corpus."""
+    if _is_corpus(spec):
+        spec, corpus = "@default", [spec, *(corpus or [])]
+    if not corpus:
+        note("No corpus given, so using the demo: the State of the Union addresses.")
+    with show_progress() as listener:
+        model = embzoo.build(
+            spec,
+            corpus or None,
+            name=name,
+            seed=seed,
+            threads=threads,
+            device=device,
+            backend=backend,
+            memory=memory,
+            cache=not no_cache,
+            registry=registry,
+            listener=listener,
+        )
+    if listener.reused:
+        note(f"Reused from the cache: {', '.join(dict.fromkeys(listener.reused))}.")
+    present(model, json, registry)
+
+
+def present(model: Model, json: bool, registry: Path | None) -> None:
+    """End a command that made a model: its id or manifest, and what to try next."""
+    if json:
+        print_json(model.manifest)
+        return
+    size = model.manifest["vectors"]
+    note(model.spec, f"{size['words']:,} words, {size['dimensions']:,} dimensions. Its id:")
+    say(model.id, style="bold")
+    common = model.words[len(model) // 50 :][:100]
+    word = next((word for word in common if word.isalpha()), "WORD")
+    home = ["--registry", str(registry)] if registry else []
+    note("Try: " + shlex.join(["embzoo", "similar", "latest", word, *home]))
+
+
+def _is_corpus(argument: str) -> bool:
+    """Whether the first argument is a corpus, and the spec was left out."""
+    try:
+        embzoo.explain(argument)
+    except SpecError:
+        like_path = re.fullmatch(r"-|[^|=]*(/|\.[A-Za-z])[^|=]*", argument)
+        return bool(like_path) or os.path.exists(argument)  # noqa: PTH110
+    return False

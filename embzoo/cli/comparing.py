@@ -1,0 +1,5 @@
+"""Commands that evaluate and compare methods."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands for plugin authors."""
+
+import typer
+
+app = typer.Typer()

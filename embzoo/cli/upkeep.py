@@ -1,0 +1,5 @@
+"""Commands that check and tidy the registry."""
+
+import typer
+
+app = typer.Typer()

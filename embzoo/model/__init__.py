@@ -1,0 +1,1 @@
+"""Finished vectors, and the questions that they answer."""

@@ -1,0 +1,67 @@
+"""The record of how a model was made. These types are the format's one definition."""
+
+from typing import Any, NotRequired, TypedDict
+
+FORMAT = 1
+
+
+class StageRecord(TypedDict):
+    """A stage of the canonical spec, and the code behind it."""
+
+    name: str
+    kind: str
+    options: dict[str, bool | int | float | str]
+    revision: int
+    package: str
+    version: str
+    files: dict[str, str]
+    """The SHA-256 of the unpacked content of each file option."""
+
+
+class StepRecord(TypedDict):
+    """A piece of work: reading, counting, or a stage that runs by itself."""
+
+    name: str
+    seconds: float
+    peak_memory: int
+    """The most bytes that the process held resident during the step."""
+    cached: bool
+    facts: dict[str, Any]
+
+
+class VectorsRecord(TypedDict):
+    words: int
+    dimensions: int
+    parts: list[str]
+    words_without_vector: int
+
+
+class FileRecord(TypedDict):
+    sha256: str
+    bytes: int
+
+
+class Manifest(TypedDict):
+    """Everything known of a model's making."""
+
+    format: int
+    id: str
+    created: str
+    spec: str
+    """The canonical form."""
+    spec_as_typed: str
+    stages: list[StageRecord]
+    corpus: dict[str, Any] | None
+    """Its `source`, `sha256`, `tokens` and `documents`, and how it was read."""
+    parent: NotRequired[str]
+    """The model that post-processors were applied to."""
+    imported: NotRequired[dict[str, Any]]
+    """The file that the vectors came from."""
+    seed: int
+    device: str
+    backend: str
+    threads: int
+    steps: list[StepRecord]
+    versions: dict[str, str]
+    vectors: VectorsRecord
+    files: dict[str, FileRecord]

@@ -1,0 +1,21 @@
+"""For plugins with Numba kernels. Import it only when a stage runs: Numba is slow to load."""
+
+from embzoo.compute.kernels import (
+    element_pointer,
+    inline,
+    intrinsic,
+    kernel,
+    prefetch,
+    random_bits,
+    random_unit,
+)
+
+__all__ = [
+    "element_pointer",
+    "inline",
+    "intrinsic",
+    "kernel",
+    "prefetch",
+    "random_bits",
+    "random_unit",
+]

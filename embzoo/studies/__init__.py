@@ -1,0 +1,1 @@
+"""Questions that take many builds, or several models, to answer."""
