@@ -1,0 +1,107 @@
+"""Block Lanczos for the largest eigenpairs of M·Mᵀ. A workspace does all the large products."""
+
+from typing import Any, Protocol
+
+import numpy as np
+
+from embzoo.plugin import BuildError, Floats, Job
+
+BLOCK = 32
+TOLERANCE = 0.015
+"""The largest residual of an eigenpair, relative to its eigenvalue."""
+_NOISE = 1e-6
+"""What float32 cannot tell from zero, relative to the largest value beside it."""
+
+Block = Any
+"""A workspace's own array of `size` rows and `BLOCK` columns."""
+
+
+class Workspace(Protocol):
+    """Holds the matrix and the growing basis. Small matrices cross as NumPy arrays."""
+
+    size: int
+    """The matrix's rows, padded to whole blocks so that the basis can become complete."""
+
+    def put(self, array: Floats) -> Block: ...
+    def multiply(self, block: Block, transposed: bool = False) -> Block: ...
+    def inner(self, first: Block, second: Block) -> Floats: ...
+    def mix(self, *terms: tuple[Block, Floats]) -> Block:
+        """The sum of blocks, each times a small matrix."""
+
+    def append(self, block: Block) -> None:
+        """Add a block to the basis."""
+
+    def orthogonalize(self, block: Block) -> Block:
+        """The block less its projection on the basis."""
+
+    def combine(self, weights: Floats) -> Floats:
+        """The basis times a matrix."""
+
+
+def top_eigenvectors(space: Workspace, wanted: int, spare: int, job: Job) -> Floats:
+    """The `wanted` leading eigenvectors, then up to `spare` more that need not have converged."""
+    random = np.random.default_rng(job.seed)
+    identity = np.eye(BLOCK)
+    limit = min(space.size, 12 * wanted + 2048) // BLOCK * BLOCK
+    projected = np.zeros((limit + BLOCK, limit + BLOCK), np.float32)
+    noise = space.put(random.standard_normal((space.size, BLOCK), np.float32))
+    block = _next_block(space, space.multiply(noise), random)
+    behind: list[tuple[Block, Floats]] = []
+    check_at, history = int(2.7 * wanted) + 2 * BLOCK, []
+
+    for done in range(BLOCK, limit + 1, BLOCK):
+        space.append(block)
+        image = space.multiply(space.multiply(block, transposed=True))
+        diagonal = space.inner(block, image)
+        projected[done - BLOCK : done, done - BLOCK : done] = (diagonal + diagonal.T) / 2
+        coupling: Floats = np.zeros((BLOCK, BLOCK))
+        if done < space.size:
+            rest = space.mix((image, identity), (block, -diagonal), *behind)
+            following = _next_block(space, rest, random)
+            coupling = space.inner(following, rest)
+            projected[done : done + BLOCK, done - BLOCK : done] = coupling
+            block, behind = following, [(block, -coupling.T)]
+        job.progress(done / max(3.7 * wanted + 256, done + BLOCK), f"{done} Lanczos vectors")
+        if done < min(check_at, limit):
+            continue
+        values, vectors = np.linalg.eigh(projected[:done, :done])
+        values, vectors = values[::-1], vectors[:, ::-1]
+        residuals = np.linalg.norm(coupling @ vectors[-BLOCK:, :wanted], axis=0)
+        worst = float((residuals / np.maximum(values[:wanted], _NOISE * values[0])).max())
+        if worst <= TOLERANCE:
+            job.facts.update(lanczos_vectors=done, residual=round(worst, 6))
+            return space.combine(vectors[:, : wanted + spare])
+        history.append((done, worst))
+        check_at = _next_check(history)
+    raise BuildError(
+        f"The SVD did not converge in {limit} steps. Try another number of dimensions."
+    )
+
+
+def _next_check(history: list[tuple[int, float]]) -> int:
+    """Where the residual should reach the tolerance. A check costs as much as several steps."""
+    done, worst = history[-1]
+    ahead = done / 4
+    if len(history) > 1 and worst < history[-2][1]:
+        rate = np.log(history[-2][1] / worst) / (done - history[-2][0])
+        ahead = min(ahead, 0.7 * np.log(worst / TOLERANCE) / rate)
+    return done + int(ahead)
+
+
+def _next_block(space: Workspace, block: Block, random: np.random.Generator) -> Block:
+    """An orthonormal block, orthogonal to the basis, that spans what is new in `block`.
+
+    Where `block` has nothing new, as when the matrix's rank is used up, random directions fill in.
+    """
+    squares, axes = np.linalg.eigh(space.inner(block, block))
+    for attempt in range(12):
+        floor = max(_NOISE * squares[-1], 1e-30)
+        terms = [(block, axes / np.sqrt(np.maximum(squares, floor)))]
+        if attempt >= 2 and (weak := squares < _NOISE).any():
+            noise = space.put(random.standard_normal((space.size, BLOCK), np.float32))
+            terms = [(block, terms[0][1] * ~weak), (noise, np.diag(weak / np.sqrt(space.size)))]
+        block = space.orthogonalize(space.mix(*terms))
+        squares, axes = np.linalg.eigh(space.inner(block, block))
+        if squares[0] >= 0.25:  # little cancelled, so one pass was enough
+            return space.mix((block, axes / np.sqrt(squares)))
+    raise BuildError("The SVD broke down on this matrix. Try another seed.")

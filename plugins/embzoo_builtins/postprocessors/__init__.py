@@ -1,0 +1,8 @@
+"""Stages that change finished vectors."""
+
+from embzoo.plugin import Stage
+from embzoo_builtins.postprocessors.contexts import AddContexts
+from embzoo_builtins.postprocessors.eigenvalues import Eig
+from embzoo_builtins.postprocessors.normalize import Nrm
+
+STAGES: list[type[Stage]] = [Eig, AddContexts, Nrm]

@@ -1,0 +1,1 @@
+"""The built-in evaluation tasks and the test sets known by name."""
