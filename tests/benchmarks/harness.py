@@ -1,0 +1,115 @@
+"""Times whole processes, with their peak memory, and prints them side by side."""
+
+import lzma
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+import embzoo
+
+HERE = Path(__file__).parent
+# These pin OpenBLAS to an older, slower kernel on some machines.
+ENVIRONMENT = {
+    k: v for k, v in os.environ.items() if k not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+}
+
+
+@dataclass
+class Run:
+    """One side of a benchmark."""
+
+    name: str
+    seconds: float
+    peak: int = 0
+    quality: float | None = None
+    output: str = ""
+
+
+class Bench:
+    """The folders that a job works with."""
+
+    def __init__(self, data, work):
+        self.data = data
+        self.work = work
+
+    def corpus(self, name="enwiki-17m"):
+        """A corpus of the data folder, unpacked, because the peers read plain text only."""
+        path = self.work / f"{name}.txt"
+        if not path.exists():
+            with (
+                lzma.open(self.data / "corpora" / f"{name}.txt.xz") as packed,
+                path.open("wb") as plain,
+            ):
+                shutil.copyfileobj(packed, plain)
+        return path
+
+    def new_home(self):
+        return Path(tempfile.mkdtemp(dir=self.work))
+
+    def embzoo(self, *arguments, home, name="embzoo"):
+        return measure(name, "-m", "embzoo", *arguments, "--registry", home)
+
+    def build(self, spec, corpus, *options, home=None, name="embzoo"):
+        """Time a build with compiled kernels and, unless `home` is given, an empty cache."""
+        if home is None:
+            home, sample = self.new_home(), self.work / "sample.txt"
+            with self.corpus().open("rb") as text:
+                sample.write_bytes(text.read(1 << 20))
+            self.embzoo("build", spec, sample, *options, home=self.new_home())
+        run = self.embzoo("build", spec, corpus, *options, home=home, name=name)
+        return run, embzoo.load(registry=home)
+
+
+def peer(name, function, *arguments):
+    """Time a top-level function of a benchmark module, in a process of its own."""
+    call = f"import sys, {function.__module__} as m; m.{function.__name__}(*sys.argv[1:])"
+    return measure(name, "-c", call, *arguments)
+
+
+def measure(name, *arguments):
+    """Run Python with these arguments. The peak is the resident memory of the process tree."""
+    search = os.pathsep.join(filter(None, [str(HERE), os.environ.get("PYTHONPATH")]))
+    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
+        began, peak = time.perf_counter(), 0
+        process = psutil.Popen(
+            [sys.executable, *map(str, arguments)],
+            stdout=out,
+            stderr=errors,
+            env=ENVIRONMENT | {"PYTHONPATH": search},
+        )
+        while True:
+            try:
+                process.wait(0.05)
+                break
+            except psutil.TimeoutExpired:
+                peak = max(peak, _resident(process))
+        seconds = time.perf_counter() - began
+        out.seek(0)
+        errors.seek(0)
+        if process.returncode:
+            raise subprocess.SubprocessError(f"{name} failed:\n{errors.read()}")
+        return Run(name, seconds, peak, output=out.read())
+
+
+def _resident(process):
+    try:
+        return sum(member.memory_info().rss for member in (process, *process.children(True)))
+    except psutil.Error:
+        return 0
+
+
+def report(title, *runs, baseline=None):
+    """Print runs, each with how many times as fast as `baseline` it is."""
+    print(f"\n{title}\n{'':34}{'seconds':>9}{'peak MB':>9}{'quality':>9}{'ratio':>7}")
+    for run in (*runs, baseline) if baseline else runs:
+        peak = f"{run.peak / 1e6:.0f}" if run.peak else ""
+        quality = "" if run.quality is None else f"{run.quality:.3f}"
+        ratio = f"{baseline.seconds / run.seconds:.1f}" if baseline else ""
+        print(f"{run.name:34}{run.seconds:9.2f}{peak:>9}{quality:>9}{ratio:>7}", flush=True)

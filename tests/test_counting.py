@@ -1,0 +1,77 @@
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import reference
+from corpora import topic_lines, write_lines
+from embzoo.corpus.sources import find_source
+from embzoo.pipeline.builder import make_recipe, open_builder
+from embzoo.pipeline.runner import Runner
+from embzoo.pipeline.steps import Steps
+from embzoo.plugin import HOLE, LINE_END
+
+
+@contextmanager
+def association(spec, corpus, **resources):
+    with open_builder(find_source(corpus), cache=False, **resources) as builder:
+        recipe, text = make_recipe(spec, "tokens"), builder.text
+        keys, steps = recipe.keys(text.facts["sha256"]), Steps(builder.job)
+        yield Runner(recipe, keys, lambda: text.chunks, builder.cache, steps).association()
+
+
+def counted(spec, corpus, **resources):
+    with association(spec, corpus, **resources) as found:
+        return found.corpus.words, found.counts.to_scipy().toarray()
+
+
+@given(
+    lines=st.lists(st.lists(st.sampled_from("abcdefghijkl"), max_size=14), max_size=12),
+    size=st.integers(1, 6),
+    kind=st.sampled_from(["", "dyn", "harm"]),
+    least=st.integers(1, 3),
+    delete=st.booleans(),
+)
+def test_counts_equal_a_brute_force_count(lines, size, kind, least, delete):
+    lines = [*lines, ["a", "a", "a"]]
+    words, counts = counted(f"min{least}|win{size}|{kind}|{'del' * delete}", lines)
+    assert words == reference.vocabulary(lines, least)
+    expected = reference.count(lines, words, reference.weights(kind, size), delete)
+    np.testing.assert_allclose(counts, expected, rtol=1e-6)
+
+
+def test_a_line_longer_than_a_batch_is_not_cut(tmp_path, monkeypatch):
+    monkeypatch.setattr("embzoo.corpus.textfiles.BATCH_CHARACTERS", 1000)
+    lines = topic_lines(lines=1, words_per_topic=900, length=25_000)
+    words, counts = counted("win3", write_lines(tmp_path / "long.txt", lines))
+    np.testing.assert_array_equal(counts, reference.count(lines, words, np.ones(3)))
+
+
+@pytest.mark.parametrize("options", ["", "-clean", "-draws3", "-rule=word2vec"])
+def test_subsampled_counts_equal_a_count_of_the_drawn_text(options):
+    with association(f"win2|sub1e-3{options}", topic_lines(300)) as found:
+        window, words, tokens = found.window, found.corpus.words, found.corpus.tokens
+        expected = 0
+        for number in range(window.draws):
+            drawn = window.draw(tokens, 0, len(tokens), number)
+            assert (len(drawn) == len(tokens)) == window.clean
+            lines = np.split(drawn, np.flatnonzero(drawn <= LINE_END) + 1)
+            lines = [[None if t == HOLE else words[t] for t in line[:-1]] for line in lines]
+            expected += reference.count(lines, words, np.ones(2)) / window.draws
+        np.testing.assert_allclose(found.counts.to_scipy().toarray(), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize(("rule", "kept"), [("paper", 0.5), ("word2vec", 0.75)])
+def test_a_word_at_four_times_the_threshold_is_kept_at_its_rate(rule, kept):
+    with association(f"sub0.125-rule={rule}", [["a", "b"] * 20_000]) as found:
+        drawn = found.window.draw(found.corpus.tokens, 0, 40_000, 0)
+    assert len(drawn) / 40_000 == pytest.approx(kept, abs=0.01)
+
+
+def test_threads_and_memory_change_no_count():
+    lines, spec = topic_lines(), "dyn|sub1e-3-draws2"
+    _, tight = counted(spec, lines, threads=1, memory="16K")
+    _, ample = counted(spec, lines, threads=3)
+    assert tight.tobytes() == ample.tobytes()

@@ -1,0 +1,84 @@
+import numpy as np
+import pytest
+import scipy.sparse as sparse
+from hypothesis import given
+from hypothesis import strategies as st
+
+from embzoo.compute.resources import open_job
+from embzoo.plugin import Matrix
+from embzoo_builtins.factorizers.svd import decompose as solver
+from embzoo_builtins.factorizers.svd.kernels import multiply_rows
+from embzoo_builtins.factorizers.svd.lanczos import BLOCK
+
+
+def as_matrix(dense):
+    rows = sparse.csr_array(dense.astype(np.float32))
+    return Matrix(rows.indptr.astype(np.int64), rows.indices, rows.data)
+
+
+@pytest.fixture
+def decompose(tmp_path, monkeypatch):
+    monkeypatch.setattr(solver, "EXACT_SIZE", 1)
+
+    def run(dense, dimensions, **resources):
+        matrix = as_matrix(dense)
+        transpose = matrix if np.array_equal(dense, dense.T) else as_matrix(dense.T)
+        with open_job(tmp_path, **resources) as job:
+            return solver.decompose(matrix, transpose, dimensions, job)
+
+    return run
+
+
+def random_matrix(size, seed=0, density=0.05):
+    return sparse.random_array((size, size), density=density, rng=seed).toarray()
+
+
+@given(size=st.integers(1, 60), density=st.floats(0, 1), seed=st.integers(0, 99))
+def test_the_sparse_product_equals_the_dense_one(size, density, seed):
+    dense = random_matrix(size, seed, density)
+    block = np.random.default_rng(seed).standard_normal((size, BLOCK), np.float32)
+    matrix, out = as_matrix(dense), np.full_like(block, np.nan)
+    multiply_rows(matrix.offsets, matrix.columns, matrix.values, block, out)
+    np.testing.assert_allclose(out, dense @ block, atol=1e-4)
+
+
+@pytest.mark.parametrize("symmetric", [False, True])
+@pytest.mark.parametrize(("size", "dimensions"), [(900, 40), (70, 70), (33, 5), (7, 3)])
+def test_a_flat_spectrum_is_found(decompose, size, dimensions, symmetric):
+    dense = random_matrix(size, density=0.05 if size > 100 else 0.5)
+    dense = dense + dense.T if symmetric else dense
+    left, values, right = decompose(dense, dimensions)
+    np.testing.assert_allclose(values, np.linalg.svdvals(dense)[:dimensions], rtol=5e-3, atol=2e-3)
+    np.testing.assert_allclose(left.T @ left, np.eye(dimensions), atol=1e-3)
+    np.testing.assert_allclose(left.T @ dense @ right, np.diag(values), atol=0.02 * values[0])
+
+
+@pytest.mark.parametrize("rank", [1, 5, 40])
+@pytest.mark.parametrize("support", [50, 600])
+def test_past_the_rank_everything_is_zero(decompose, rank, support):
+    random, dense = np.random.default_rng(rank), np.zeros((600, 600))
+    dense[:support, :support] = random.normal(size=(support, rank)) @ random.normal(
+        size=(rank, support)
+    )
+    left, values, right = decompose(dense, 64)
+    assert np.count_nonzero(values) == rank
+    assert not left[:, rank:].any() and not right[:, rank:].any() and not left[support:].any()
+    np.testing.assert_allclose(left * values @ right.T, dense, atol=1e-3 * np.abs(dense).max())
+
+
+def test_a_singular_value_may_repeat_more_often_than_a_block_is_wide(decompose):
+    _, values, _ = decompose(np.diag([3.0] * 80 + [1.0] * 520), 90)
+    np.testing.assert_allclose(values, [3] * 80 + [1] * 10, rtol=1e-3)
+
+
+def test_columns_of_a_symmetric_matrix_cancel_exactly(decompose):
+    dense = random_matrix(600)
+    left, _, right = decompose(dense + dense.T, 40)
+    doubled, cancelled = (left == right).all(0), (left == -right).all(0)
+    assert doubled.any() and cancelled.any() and (doubled | cancelled).all()
+
+
+def test_threads_and_memory_change_no_bit(decompose):
+    dense = random_matrix(2500, density=0.004)
+    tight, ample = decompose(dense, 10, threads=1, memory="1M"), decompose(dense, 10, threads=3)
+    assert [part.tobytes() for part in tight] == [part.tobytes() for part in ample]
