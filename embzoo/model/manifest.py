@@ -16,6 +16,8 @@ class StageRecord(TypedDict):
     version: str
     files: dict[str, str]
     """The SHA-256 of the unpacked content of each file option."""
+    source: NotRequired[str]
+    """A hash of the stage's code, for a stage that is not built in."""
 
 
 class StepRecord(TypedDict):
