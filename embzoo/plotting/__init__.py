@@ -1,0 +1,1 @@
+"""Pictures of models and studies. matplotlib is imported only when one is drawn."""
