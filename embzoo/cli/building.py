@@ -35,6 +35,10 @@ def build(
     backend: options.Backend = None,
     memory: options.Memory = None,
     no_cache: Annotated[bool, typer.Option("--no-cache", help="Recompute every stage.")] = False,
+    text_column: options.TextColumn = None,
+    encoding: options.Encoding = None,
+    unit: options.Unit = None,
+    where: options.Where = None,
     json: options.Json = False,
     registry: options.RegistryDir = None,
 ) -> None:
@@ -56,6 +60,10 @@ def build(
             cache=not no_cache,
             registry=registry,
             listener=listener,
+            text_column=text_column,
+            encoding=encoding,
+            unit=unit,
+            where=where,
         )
     if listener.reused:
         note(f"Reused from the cache: {', '.join(dict.fromkeys(listener.reused))}.")
