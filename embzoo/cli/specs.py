@@ -1,12 +1,17 @@
 """Commands that describe specs and stages."""
 
-from typing import Annotated
+import sys
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import embzoo
 from embzoo.cli import options
 from embzoo.cli.output import print_json, print_table, say
+from embzoo.cli.plugins import note_plugin_errors
+
+if TYPE_CHECKING:
+    from embzoo.spec.explain import StageInfo
 
 app = typer.Typer()
 
@@ -34,33 +39,49 @@ def stages(
     name: Annotated[
         str | None, typer.Argument(metavar="[NAME]", help="One stage, to see its options.")
     ] = None,
+    package: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Only the stages from this package.")
+    ] = None,
+    markdown: Annotated[bool, typer.Option("--markdown", help="Print a reference page.")] = False,
     json: options.Json = False,
     registry: options.RegistryDir = None,
 ) -> None:
     """List the stages and presets, or describe one stage."""
+    from embzoo.spec.reference import stage_reference
+
+    found = embzoo.stages(name, package=package)
+    if json:
+        print_json(found)
+    elif markdown:
+        sys.stdout.buffer.write(stage_reference(name, package=package).encode())
+    elif name is None:
+        _list_stages(found, package)
+    else:
+        _show_stage(found[0])
+    note_plugin_errors()
+
+
+def _list_stages(found: "list[StageInfo]", package: str | None) -> None:
     from embzoo.contracts.catalog import installed
 
-    found = embzoo.stages(name)
-    if json:
-        return print_json(found)
-    if name is None:
-        rows = [(stage.name, stage.kind, stage.package, stage.summary) for stage in found]
-        print_table(["stage", "kind", "from", "what it does"], rows)
+    rows = [(stage.name, stage.kind, stage.package, stage.summary) for stage in found]
+    print_table(["stage", "kind", "from", "what it does"], rows)
+    presets = installed().presets
+    named = [(f"@{name}", presets.origins[name].package, spec) for name, spec in presets.items()]
+    if named := [row for row in named if package in (None, row[1])]:
         say("")
-        print_table(["preset", "spec"], [(f"@{n}", s) for n, s in installed().presets.items()])
-        return
-    stage = found[0]
-    say(
-        f"{', '.join([stage.name, *stage.aliases])} ({stage.kind} from {stage.package})",
-        style="bold",
-    )
-    say(*stage.description.splitlines(), *(["", stage.finding] if stage.finding else []))
+        print_table(["preset", "from", "spec"], named)
+
+
+def _show_stage(stage: "StageInfo") -> None:
+    names = ", ".join([stage.name, *stage.aliases])
+    say(f"{names} ({stage.kind} from {stage.package} {stage.version})", style="bold")
+    say(*stage.description.splitlines())
+    for paragraph in filter(None, [stage.finding, " ".join(stage.rules)]):
+        say("", paragraph)
     if stage.options:
         say("")
         print_table(
             ["option", "default", "accepts", "meaning"],
-            [
-                (o.name, "required" if o.default is None else str(o.default), o.accepts, o.help)
-                for o in stage.options
-            ],
+            [(o.name, o.shown_default, o.accepts, o.help) for o in stage.options],
         )

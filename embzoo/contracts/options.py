@@ -4,6 +4,7 @@ import dataclasses
 import math
 import sys
 from dataclasses import MISSING, dataclass
+from numbers import Integral, Real
 from types import SimpleNamespace
 from typing import Any, Literal, TypeVar, cast, get_args, get_origin, get_type_hints
 
@@ -11,6 +12,7 @@ from embzoo.errors import PluginError, SpecError
 
 Value = bool | int | float | str
 T = TypeVar("T")
+_DEFAULT_TYPES: dict[type, type] = {bool: bool, int: Integral, float: Real, str: str}
 
 
 def option(
@@ -105,10 +107,15 @@ def declared_options(stage: type) -> dict[str, Option]:
         hint = hints[field.name]
         choices = get_args(hint) if get_origin(hint) is Literal else ()
         kind = str if choices else hint
-        if kind not in (bool, int, float, str):
+        if kind not in _DEFAULT_TYPES or not all(isinstance(choice, str) for choice in choices):
             raise PluginError(
                 f"The option {field.name} of {stage.__name__} is annotated {hint}. "
                 "Use bool, int, float, str or a Literal of strings."
+            )
+        if field.default is not MISSING and not isinstance(field.default, _DEFAULT_TYPES[kind]):
+            raise PluginError(
+                f"The option {field.name} of {stage.__name__} is annotated {kind.__name__}, "
+                f"but its default is {field.default!r}. Make them agree."
             )
         default = None if field.default is MISSING else kind(field.default)
         options[field.name] = Option(field.name, kind, default, choices, **field.metadata)

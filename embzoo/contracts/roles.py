@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
+from abc import ABC, ABCMeta, abstractmethod
 from dataclasses import replace
 from typing import TYPE_CHECKING, ClassVar, Literal
 
@@ -56,7 +56,15 @@ class WordFilter(CorpusStage):
         """For each of `corpus.words`, whether it stays."""
 
     def apply(self, corpus: Corpus, job: Job) -> Corpus:
-        return corpus.keep(self.keep(corpus))
+        import numpy as np
+
+        kept = np.asarray(self.keep(corpus))
+        if kept.dtype != bool or kept.shape != corpus.counts.shape:
+            raise self.fault(
+                f"returned {kept.dtype} values of shape {kept.shape}, "
+                f"not true or false for each of {len(corpus.words):,} words"
+            )
+        return corpus.keep(kept)
 
 
 class WindowStage(Stage, ABC):
@@ -150,3 +158,21 @@ class PostProcessor(Stage, ABC):
     @abstractmethod
     def apply(self, embedding: Embedding, job: Job) -> Embedding:
         """A new embedding; the arrays of the one given are read-only."""
+
+
+ROLES = (
+    Tokenizer,
+    WordFilter,
+    CorpusStage,
+    Weighting,
+    WindowStage,
+    Measure,
+    Smoothing,
+    Factorizer,
+    PostProcessor,
+)
+"""Each role comes before the one that it extends."""
+
+
+def role_of(stage: type[Stage]) -> ABCMeta:
+    return next(role for role in ROLES if issubclass(stage, role))

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import ClassVar, Literal, Self, dataclass_transform
 
 from embzoo.contracts.options import Option, Value, declared_options, option
+from embzoo.errors import PluginError
 
 Kind = Literal["preprocessor", "association", "factorizer", "postprocessor"]
 
@@ -43,7 +44,9 @@ class Stage:
     options: ClassVar[Mapping[str, Option]]
 
     def __init_subclass__(cls) -> None:
+        written = cls.__doc__
         dataclass(cls, frozen=True, kw_only=True)
+        cls.__doc__ = written  # a dataclass makes one up
         cls.options = declared_options(cls)
 
     @classmethod
@@ -73,3 +76,10 @@ class Stage:
     def locate(self, option: str) -> Path:
         """The file that a file option stands for."""
         return Path(getattr(self, option)).expanduser()
+
+    def fault(self, deed: str) -> PluginError:
+        """The error that blames this stage for breaking its contract."""
+        return PluginError(
+            f"The stage {self.name} {deed}. Mend it in {type(self).__module__}, "
+            "tell its author, or leave it out of the spec."
+        )

@@ -1,17 +1,74 @@
-"""Checks what a stage returns, so that a fault is blamed on the stage that made it."""
+"""Checks what a stage does and returns, so that a fault is blamed on the stage that made it."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from traceback import walk_tb
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from embzoo.arrays import Array
+from embzoo.arrays import Array, Floats
+from embzoo.contracts.catalog import installed
+from embzoo.contracts.roles import Factorizer, Smoothing, Tokenizer
 from embzoo.contracts.stage import Stage
 from embzoo.corpus.stream import Corpus
-from embzoo.errors import CorpusError, PluginError
+from embzoo.errors import CorpusError, EmbzooError
 from embzoo.model.embedding import Embedding
 from embzoo.pairs.window import Window
 from embzoo.spec.grammar import spell
+
+
+@contextmanager
+def blamed() -> Iterator[None]:
+    """Turn an exception from inside a third-party stage into an error that names it and the line.
+
+    Stages call one another, as a factorizer does a measure, so the traceback tells whose it is.
+    """
+    try:
+        yield
+    except (EmbzooError, MemoryError):
+        raise
+    except Exception as error:
+        culprit, place = None, ""
+        for frame, line in walk_tb(error.__traceback__):
+            owner = frame.f_locals.get("self")
+            if isinstance(owner, Stage) and not _built_in(owner):
+                culprit = owner
+            if culprit is owner or frame.f_globals.get("__name__") == type(culprit).__module__:
+                place = f"{frame.f_code.co_filename}, line {line}"
+        if culprit is None:
+            raise
+        said = str(error).strip().rstrip(".")
+        raise culprit.fault(f"raised {type(error).__name__}: {said} ({place})") from error
+
+
+def checked_tokenizer(stage: Tokenizer) -> Callable[[str], list[str]]:
+    """The stage's `tokenize`. A string, for one, would otherwise be taken as a list of letters."""
+
+    def tokenize(chunk: str) -> list[str]:
+        words = stage.tokenize(chunk)
+        if not (isinstance(words, list | tuple) and all(w and isinstance(w, str) for w in words)):
+            raise stage.fault(
+                f"returned {words!r:.80} for {chunk!r:.80}, not a list of non-empty strings"
+            )
+        return words
+
+    # The check takes about as long as a quick tokenizer itself.
+    return stage.tokenize if _built_in(stage) else tokenize
+
+
+def checked_smoothing(stage: Smoothing) -> Callable[[Floats], Floats]:
+    """The stage's `smooth`. A fault in it would otherwise be laid to the measure."""
+
+    def smooth(shares: Floats) -> Floats:
+        with np.errstate(all="ignore"):
+            weights = _finite(stage, "weights", stage.smooth(shares), shares.shape, np.float64)
+        _require(stage, (weights > 0).all(), "a weight of 0 or less for a context that occurs")
+        return weights
+
+    return smooth
 
 
 def checked_corpus(stage: Stage, before: Corpus, after: Any) -> Corpus:
@@ -22,55 +79,86 @@ def checked_corpus(stage: Stage, before: Corpus, after: Any) -> Corpus:
             f"and the commonest occurs {before.counts.max():,} times. "
             'Use more text, or a spec that keeps them, such as "split|min1|explicit".'
         )
+    if not _built_in(stage):
+        _check_words(stage, after.words, after.counts)
     return after  # type: ignore[no-any-return]
 
 
 def checked_window(stage: Stage, before: Window, after: Any, corpus: Corpus) -> Window:
     _require(stage, isinstance(after, Window), f"a {type(after).__name__}, not a Window")
-    weights = np.asarray(after.weights, np.float64)
+    weights = _numbers(stage, "weights", after.weights, np.float64)
     sized = weights.ndim == 1 and (not before.size or len(weights) == before.size)
     _require(stage, sized, f"weights of shape {weights.shape} for {before.size} distances")
     usable = np.isfinite(weights).all() and (weights >= 0).all() and weights.any()
     _require(stage, usable, "weights that are NaN, infinite, negative or all zero")
-    keep = None if after.keep is None else np.asarray(after.keep, np.float64)
+    keep = None if after.keep is None else _numbers(stage, "chances", after.keep, np.float64)
     if keep is not None:
         valid = keep.shape == corpus.counts.shape and ((keep >= 0) & (keep <= 1)).all()
         _require(stage, valid, "something other than one probability for each word")
+    _require(stage, isinstance(after.draws, int) and after.draws > 0, f"{after.draws!r} draws")
     return replace(after, weights=weights, keep=keep)  # type: ignore[no-any-return]
 
 
 def checked_embedding(stage: Stage, result: Any) -> Embedding:
     """The result in float32."""
     _require(stage, isinstance(result, Embedding), f"a {type(result).__name__}, not an Embedding")
+    _check_words(stage, result.words, result.counts)
     vectors, size = result.vectors, len(result.words)
-    shape: tuple[int, ...] = getattr(vectors, "shape", ())
+    sparse = hasattr(vectors, "tocsr")
+    if not sparse:
+        vectors = _numbers(stage, "vectors", vectors, np.float32)
+    shape = vectors.shape
     fits = len(shape) == 2 and shape[0] == size and shape[1] > 0
     _require(stage, fits, f"vectors of shape {shape} for {size:,} words")
-    _require(stage, len(set(result.words)) == size, "the same word twice")
-    if hasattr(vectors, "tocsr"):
-        vectors = vectors.tocsr().astype(np.float32, copy=False)
-        _require(stage, np.isfinite(vectors.data).all(), "NaN or infinity in its vectors")
-    else:
-        vectors = _finite(stage, "vectors", vectors, shape)
+    if sparse:
+        from scipy.sparse import csr_array
+
+        vectors = csr_array(vectors).astype(np.float32, copy=False)
+    values = vectors.data if sparse else vectors
+    _finite(stage, "vectors", values, values.shape, np.float32)
     changes = {
-        name: _finite(stage, name, getattr(result, name), expected)
+        name: _finite(stage, name, getattr(result, name), expected, np.float32)
         for name, expected in (("contexts", shape), ("singular_values", shape[1:]))
         if getattr(result, name) is not None
     }
-    counted = result.counts is None or result.counts.shape == (size,)
-    _require(stage, counted, f"counts that do not match its {size:,} words")
-    return replace(result, vectors=vectors, **changes)  # type: ignore[no-any-return]
+    embedding: Embedding = replace(result, vectors=vectors, **changes)
+    if isinstance(stage, Factorizer) and (lacking := stage.provides - embedding.parts):
+        raise stage.fault(f"says that it provides {min(lacking)!r}, but its embedding lacks that")
+    return embedding
 
 
-def _finite(stage: Stage, name: str, array: Any, shape: tuple[int, ...]) -> Array:
-    with np.errstate(over="ignore"):
-        values = np.ascontiguousarray(array, np.float32)
+def _check_words(stage: Stage, words: Any, counts: Any) -> None:
+    listed = isinstance(words, list) and set(map(type, words)) <= {str}
+    _require(stage, listed, "words that are not a list of plain strings")
+    _require(stage, len(set(words)) == len(words), "the same word twice")
+    counted = counts is None or getattr(counts, "shape", None) == (len(words),)
+    _require(stage, counted, f"counts that do not match its {len(words):,} words")
+
+
+def _numbers(stage: Stage, name: str, array: Any, dtype: DTypeLike) -> Array:
+    try:
+        with np.errstate(over="ignore"):
+            values = np.asarray(array)
+            if values.dtype.kind in "biuf":
+                return np.asarray(values, dtype, order="C")
+    except ValueError:  # rows of different lengths
+        pass
+    raise stage.fault(f"returned {name} that are no array of real numbers")
+
+
+def _finite(stage: Stage, name: str, array: Any, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    values = _numbers(stage, name, array, dtype)
     _require(stage, values.shape == shape, f"{name} of shape {values.shape}, not {shape}")
     finite = not values.size or np.isfinite([values.min(), values.max()]).all()
     _require(stage, finite, f"NaN or infinity in its {name}")
     return values
 
 
+def _built_in(stage: Stage) -> bool:
+    origin = installed().origins.get(type(stage))
+    return origin is not None and origin.built_in
+
+
 def _require(stage: Stage, holds: object, fault: str) -> None:
     if not holds:
-        raise PluginError(f"The stage {stage.name} returned {fault}.")
+        raise stage.fault(f"returned {fault}")

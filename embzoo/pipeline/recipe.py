@@ -33,7 +33,7 @@ def record_stage(stage: Stage, catalog: Catalog) -> StageRecord:
             except (OSError, EOFError) as error:
                 raise SpecError(f"Cannot read the {name} of {stage.name}: {error}") from error
     origin = catalog.origins[type(stage)]
-    return StageRecord(
+    record = StageRecord(
         name=stage.name,
         kind=stage.kind,
         options=stage.values,
@@ -42,6 +42,9 @@ def record_stage(stage: Stage, catalog: Catalog) -> StageRecord:
         version=origin.version,
         files=files,
     )
+    if source := catalog.source(type(stage)):
+        record["source"] = source
+    return record
 
 
 def chain_key(parent: str, stages: Iterable[tuple[Stage, StageRecord]], catalog: Catalog) -> str:

@@ -1,0 +1,1 @@
+"""A working plugin of each kind. `new_plugin` copies one and renames its stage."""
