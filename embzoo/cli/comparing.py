@@ -1,5 +1,212 @@
 """Commands that evaluate and compare methods."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated, Any
+
 import typer
 
+import embzoo
+from embzoo.cli import options
+from embzoo.cli.output import note, print_json, print_table, say
+from embzoo.cli.progress import show_progress
+
+if TYPE_CHECKING:
+    from embzoo.registry.scores import Score
+    from embzoo.studies.sweep import Sweep
+
 app = typer.Typer()
+
+
+def _testing(*names: str, metavar: str, help: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=help, rich_help_panel="Test sets")
+
+
+Sets = Annotated[
+    list[str] | None,
+    _testing("--set", metavar="NAME_OR_PATH", help="Repeatable; the paper's eight by default."),
+]
+Unknown = Annotated[
+    str, _testing(metavar="RULE", help="drop items with an unknown word, or keep them as wrong.")
+]
+Case = Annotated[str, _testing(metavar="RULE", help="fold letter case, or match words exact.")]
+Top = Annotated[int | None, _testing(metavar="N", help="Know only the N most frequent words.")]
+TaskName = Annotated[str | None, _testing(metavar="NAME", help="The task of your own files.")]
+SetEncoding = Annotated[
+    str | None, _testing(metavar="NAME", help="The encoding of your own files; UTF-8 by default.")
+]
+
+
+@app.command("eval", rich_help_panel="Compare")
+def evaluate(
+    models: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[MODEL]...", help="Ids, prefixes or names; latest by default."),
+    ] = None,
+    sets: Sets = None,
+    unknown: Unknown = "drop",
+    case: Case = "fold",
+    top: Top = None,
+    task: TaskName = None,
+    set_encoding: SetEncoding = None,
+    sections: Annotated[bool, typer.Option("--sections", help="Show each section too.")] = False,
+    no_store: Annotated[bool, typer.Option("--no-store", help="Do not store the scores.")] = False,
+    listing: Annotated[bool, typer.Option("--list", help="List the named sets.")] = False,
+    threads: options.Threads = None,
+    json: options.Json = False,
+    registry: options.RegistryDir = None,
+) -> None:
+    """Score models on test sets. Several are compared on the items that they share."""
+    if listing:
+        return _list_sets(json)
+    scores = embzoo.evaluate(
+        models or ["latest"],
+        sets or None,
+        unknown=unknown,
+        case=case,
+        top=top,
+        task=task,
+        set_encoding=set_encoding,
+        store=not no_store,
+        threads=threads,
+        registry=registry,
+    )
+    if json:
+        return print_json(scores)
+    names = {model: name for name, model in embzoo.Registry(registry).names().items()}
+    _print_scores(scores, names, sections)
+    note(
+        f"Unknown words: {'items dropped' if unknown == 'drop' else 'items kept, as wrong'}. "
+        f"Letter case: {'folded' if case == 'fold' else 'exact'}."
+        + " Scored on the items that all the models know."
+        * ("own" in scores[0] and unknown == "drop")
+    )
+
+
+def _list_sets(json: bool) -> None:
+    from embzoo.evaluation.sets import named_sets
+
+    rows = [
+        {"set": name, "task": task.name, "suites": named.suites, "summary": named.summary}
+        for name, (task, named) in named_sets().items()
+    ]
+    if json:
+        return print_json(rows)
+    cells = [list((row | {"suites": ", ".join(row["suites"])}).values()) for row in rows]
+    print_table(list(rows[0]), cells)
+
+
+def _print_scores(scores: list[Score], names: dict[str, str], sections: bool) -> None:
+    by_measure: dict[tuple[str, str], list[list[object]]] = {}
+    for row in scores:
+        model = names.get(row["model"], row["model"])
+        bounds = " to ".join(f"{bound:.3f}" for bound in row["interval"] or ())
+        measure = row["set"], row["metric"]
+        lines = by_measure.setdefault(measure, [])
+        lines.append([*measure, model, row["score"], bounds, row["coverage"]])
+        for name, part in row.get("sections", {}).items() if sections else ():
+            lines.append([f"  {name}", "", model, part["score"], "", part["coverage"]])
+    headers = ["set", "metric", "model", "score", "95% interval", "coverage"]
+    print_table(headers, [line for lines in by_measure.values() for line in lines])
+
+
+@app.command(rich_help_panel="Compare")
+def sweep(
+    grid: Annotated[
+        str, typer.Argument(metavar="GRID", help='A spec with alternatives: "win{2,5}|{dyn,}|svd".')
+    ],
+    corpus: options.Corpora = None,
+    sets: Sets = None,
+    seed: Annotated[
+        list[int] | None, typer.Option(metavar="N", help="A seed; repeatable. 0 by default.")
+    ] = None,
+    seeds: Annotated[int | None, typer.Option(metavar="N", help="Use N seeds, from 0 up.")] = None,
+    no_vectors: Annotated[
+        bool, typer.Option("--no-vectors", help="Keep only the manifests and scores.")
+    ] = False,
+    no_eval: Annotated[bool, typer.Option("--no-eval", help="Build without scoring.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show the work and the disk needed, and stop.")
+    ] = False,
+    unknown: Unknown = "drop",
+    case: Case = "fold",
+    top: Top = None,
+    task: TaskName = None,
+    set_encoding: SetEncoding = None,
+    threads: options.Threads = None,
+    device: options.Device = "auto",
+    backend: options.Backend = None,
+    memory: options.Memory = None,
+    text_column: options.TextColumn = None,
+    encoding: options.Encoding = None,
+    unit: options.Unit = None,
+    where: options.Where = None,
+    json: options.Json = False,
+    registry: options.RegistryDir = None,
+) -> None:
+    """Build and score every spec of a grid. Run it again to resume."""
+    if seed and seeds is not None:
+        raise typer.BadParameter("Give --seed or --seeds, not both.")
+    if sets and no_eval:
+        raise typer.BadParameter("Give --set or --no-eval, not both.")
+    if not corpus:
+        note("No corpus given, so using the demo: the State of the Union addresses.")
+    with show_progress() as listener:
+        done = embzoo.sweep(
+            grid,
+            corpus or None,
+            sets=[] if no_eval else sets or None,
+            seeds=seed or range(1 if seeds is None else seeds),
+            keep_vectors=not no_vectors,
+            dry_run=dry_run,
+            unknown=unknown,
+            case=case,
+            top=top,
+            task=task,
+            set_encoding=set_encoding,
+            threads=threads,
+            device=device,
+            backend=backend,
+            memory=memory,
+            registry=registry,
+            listener=listener,
+            text_column=text_column,
+            encoding=encoding,
+            unit=unit,
+            where=where,
+        )
+    if json:
+        print_json(done)
+    else:
+        _print_sweep(done)
+    if any(run.status == "failed" for run in done.runs):
+        raise typer.Exit(1)
+
+
+def _print_sweep(done: Sweep) -> None:
+    from collections import Counter
+
+    from rich.filesize import decimal
+
+    from embzoo.evaluation.scoring import headline
+
+    print_table(
+        ["id", "status", "seed", "mean score", "spec"],
+        [(r.id, r.status, str(r.seed), headline(r.scores), r.spec) for r in done.runs],
+    )
+    tally = Counter(run.status for run in done.runs).items()
+    note(
+        ", ".join([*(f"{n:,} {status}" for status, n in tally), f"{len(done.skipped):,} skipped."])
+    )
+    if (work := done.work) is None:
+        if any(run.scores for run in done.runs):
+            note("Compare the methods: embzoo report")
+        return
+    fits = ", ".join(f"{count:,} {name}" for name, count in work.factorizations.items())
+    say(
+        f"Work: {work.models:,} models from {fits or 'stored factors'}.",
+        f"Disk: about {decimal(work.registry_bytes)} in the registry and, unless its cap is lower, "
+        f"{decimal(work.cache_bytes)} in the cache; {decimal(work.free_bytes)} is free.",
+    )
+    if work.registry_bytes + work.cache_bytes > work.free_bytes:
+        note("That may not fit. Use --no-vectors, or lower $EMBZOO_CACHE_SIZE.")

@@ -1,31 +1,56 @@
-"""A model's evaluation scores, kept beside its folder in `scores/<id>.json`."""
+"""A model's scores, in `scores/<id>.json`, and its outcome on each item, in `scores/<id>.items`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from embzoo.registry.home import write_atomically
+from embzoo.registry.home import scratch_folder, write_atomically
 
 Score = dict[str, Any]
 """At least `set`, `metric`, `score` (`None` if no item was covered) and `coverage`."""
+
+
+class _Required(msgspec.Struct):
+    set: str
+    metric: str
+    score: float | None
+    coverage: float
+    of: list[str] = []
 
 
 def read_scores(home: Path, model_id: str) -> list[Score]:
     """The stored scores. A damaged file counts as none, since evaluating again restores it."""
     try:
         content = (home / "scores" / f"{model_id}.json").read_bytes()
+        msgspec.json.decode(content, type=list[_Required])
         return msgspec.json.decode(content, type=list[Score])
-    except (OSError, msgspec.DecodeError):
+    except (OSError, ValueError, RecursionError, msgspec.DecodeError):
         return []
 
 
-def add_scores(home: Path, model_id: str, scores: Iterable[Score]) -> None:
+def read_details(home: Path, model_id: str) -> dict[str, bytes]:
+    """For each set, the packed outcomes behind its scores."""
+    try:
+        content = (home / "scores" / f"{model_id}.items").read_bytes()
+        return msgspec.msgpack.decode(content, type=dict[str, bytes])
+    except (OSError, ValueError, msgspec.DecodeError):
+        return {}
+
+
+def add_scores(
+    home: Path, model_id: str, scores: Iterable[Score], details: Mapping[str, bytes] | None = None
+) -> None:
     """Store scores, each in place of an earlier one for the same set and metric."""
     from filelock import FileLock
 
-    with FileLock(home / "tmp" / "scores.lock"):
-        merged = {(s["set"], s["metric"]): s for s in (*read_scores(home, model_id), *scores)}
-        content = msgspec.json.encode(list(merged.values()))
-        write_atomically(home, home / "scores" / f"{model_id}.json", content)
+    # The scratch folder turns a home that cannot be written to into a clear error.
+    with scratch_folder(home), FileLock(home / "tmp" / "scores.lock"):
+        if details:
+            content = msgspec.msgpack.encode(read_details(home, model_id) | dict(details))
+            write_atomically(home, home / "scores" / f"{model_id}.items", content)
+        earlier = [s for s in read_scores(home, model_id) if s["set"] not in (details or ())]
+        merged = {(s["set"], s["metric"]): s for s in (*earlier, *scores)}
+        lines = b",\n".join(map(msgspec.json.encode, merged.values()))
+        write_atomically(home, home / "scores" / f"{model_id}.json", b"[\n" + lines + b"\n]\n")

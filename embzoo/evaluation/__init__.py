@@ -1,0 +1,1 @@
+"""Scores models on test sets. It knows no task and no set by name."""

@@ -1,0 +1,85 @@
+"""Evaluates stored models and records their scores."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Unpack
+
+import numpy as np
+
+from embzoo.compute.job import Job
+from embzoo.compute.resources import open_job
+from embzoo.evaluation.outcomes import pack, read_outcomes
+from embzoo.evaluation.scoring import Result, score, sit
+from embzoo.evaluation.sets import Exam, SetsLike, prepare_exam
+from embzoo.evaluation.vocabulary import Policy, PolicyOptions
+from embzoo.model.model import Model
+from embzoo.registry.registry import LATEST, Registry, RegistryLike
+from embzoo.registry.scores import Score, add_scores, read_scores
+
+
+def evaluate(
+    models: str | Model | Iterable[str | Model] = LATEST,
+    sets: SetsLike = None,
+    *,
+    task: str | None = None,
+    set_encoding: str | None = None,
+    store: bool = True,
+    threads: int | None = None,
+    registry: RegistryLike = None,
+    **policy: Unpack[PolicyOptions],
+) -> list[Score]:
+    """Score models on test sets, given by name or path: a record per model, set and metric.
+
+    Several models are scored on the items that they all know, and `own` then holds the score and
+    coverage of each by itself. It is those that the registry keeps, unless `store` is false.
+    """
+    given = [models] if isinstance(models, str | Model) else models
+    loaded = (m if isinstance(m, Model) else Registry(registry).load(m) for m in given)
+    chosen = list({model.id: model for model in loaded}.values())
+    embeddings = [model.embedding for model in chosen]
+    exam = prepare_exam(sets, Policy(**policy), task, set_encoding)
+    with TemporaryDirectory() as scratch, open_job(Path(scratch), threads=threads) as job:
+        results = [sit(embedding, exam, job) for embedding in embeddings]
+        shared = {
+            one.name: np.logical_and.reduce([r[one.name].outcome.known for r in results])
+            for one in exam.sets
+        }
+        rows = []
+        for model, result in zip(chosen, results, strict=True):
+            scores = score(exam, result, job)
+            if store:
+                _store(model, scores, result)
+            if len(chosen) > 1:
+                scores = [
+                    fair | {"own": {"score": own["score"], "coverage": own["coverage"]}}
+                    for fair, own in zip(score(exam, result, job, shared), scores, strict=True)
+                ]
+            rows += [{"model": model.id} | row for row in scores]
+    return rows
+
+
+def examine(model: Model, exam: Exam, job: Job) -> list[Score]:
+    """Score one model and store the scores."""
+    results = sit(model.embedding, exam, job)
+    scores = score(exam, results, job)
+    _store(model, scores, results)
+    return scores
+
+
+def stored_scores(home: Path, model_id: str, exam: Exam) -> list[Score] | None:
+    """What `examine` would give, if the registry has all of it."""
+    hashes = {one.name: one.sha256 for one in exam.sets}
+    scores = [
+        row
+        for row in read_scores(home, model_id)
+        if row["set"] in exam.means or hashes.get(row["set"], "") == row.get("sha256")
+    ]
+    outcomes = {name: o.sha256 for name, o in read_outcomes(home, model_id).items()}
+    complete = {row["set"] for row in scores} == {*hashes, *exam.means}
+    return scores if complete and hashes.items() <= outcomes.items() else None
+
+
+def _store(model: Model, scores: list[Score], results: dict[str, Result]) -> None:
+    details = {name: pack(result.outcome) for name, result in results.items()}
+    add_scores(model.folder.parent.parent, model.id, scores, details)

@@ -1,0 +1,149 @@
+"""A test set's file as lines and as a table, however it was saved."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
+from pathlib import Path
+from statistics import median_high
+from typing import NamedTuple
+
+from embzoo.errors import DataError
+
+MAX_CHARACTERS = 50_000_000
+MAX_TITLE_ROWS = 10
+_DELIMITERS = ("\t", ";", "|", ",")
+_SAMPLE_LINES = 200
+_EMPTY = re.compile(r'[\s,;|"\x1a]*|"?#([\s#].*)?')
+_PADDING = ' \t,;|"'
+
+
+class Line(NamedTuple):
+    number: int
+    text: str
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+    section: str
+
+    def cell(self, column: int) -> str:
+        return self.cells[column] if column < len(self.cells) else ""
+
+
+class SetFile:
+    """A text file without its empty lines and `# comments`."""
+
+    def __init__(self, path: Path, encoding: str | None = None, answers: Path | None = None):
+        self.path = path
+        self._encoding = encoding
+        self._answers = answers
+        lines = enumerate(io.StringIO(self._read().lstrip("\ufeff")), 1)
+        self.lines = [Line(n, text.rstrip()) for n, text in lines if not _is_empty(text)]
+
+    def error(self, line: int, message: str) -> DataError:
+        return DataError(f"{self.path}, line {line}: {message}")
+
+    def answers(self) -> "SetFile":
+        """The file of answers: the one given, or the one beside this with a matching name."""
+        name = self.path.name.replace("question", "answer").replace(".qst", ".ans")
+        beside = self.path.with_name(name)
+        if self._answers is None and (beside == self.path or not beside.is_file()):
+            raise DataError(
+                f"{self.path} holds questions without their answers. "
+                "Give both files, joined by a comma: --set QUESTIONS,ANSWERS"
+            )
+        return SetFile(self._answers or beside, self._encoding)
+
+    @cached_property
+    def delimiter(self) -> str | None:
+        """What parts the cells of most lines; `None` for whitespace."""
+        sample = [t for _, t in self.lines[:_SAMPLE_LINES] if not _section(t)] or [""]
+        for delimiter in _DELIMITERS:
+            if median_high(len(_split(text, delimiter)) for text in sample) >= 3:
+                return delimiter
+        return None
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        """The lines cut into cells. A line `: name` is no row, but names the section below it."""
+        rows, section = [], ""
+        for number, text in self.lines:
+            if name := _section(text):
+                section = name
+            else:
+                rows.append(Row(number, _split(text, self.delimiter), section))
+        return rows
+
+    def header(self, fits: Callable[[list[str]], object]) -> tuple[list[str], list[Row]]:
+        """The column names and the rows below them, or no names and all rows.
+
+        Names are lower-cased, without spaces and punctuation. `fits` tells whether a row near the
+        top holds them; what is above it is a title.
+        """
+        for place, row in enumerate(self.rows[:MAX_TITLE_ROWS]):
+            names = [re.sub(r"[^\w*']|_", "", cell.lower()) for cell in row.cells]
+            if fits(names):
+                return names, [r for r in self.rows[place + 1 :] if r.cells != row.cells]
+        return [], self.rows
+
+    def _read(self) -> str:
+        from xopen import xopen
+
+        try:
+            with xopen(self.path, "rt", encoding=self._encoding or "utf-8", threads=0) as file:
+                text = file.read(MAX_CHARACTERS + 1)
+            if "\0" in text:
+                raise UnicodeError("it holds zero bytes")
+        except (UnicodeError, LookupError) as error:
+            raise DataError(
+                f"{self.path} is not {self._encoding or 'UTF-8'} text ({error}). "
+                "Save it as UTF-8 text or CSV, or name its encoding with --set-encoding."
+            ) from error
+        except Exception as error:  # each kind of compression has errors of its own
+            raise DataError(f"Cannot read {self.path}: {error}.") from error
+        if len(text) > MAX_CHARACTERS:
+            raise DataError(
+                f"{self.path} is longer than a test set may be: {MAX_CHARACTERS:,} characters."
+            )
+        return text
+
+
+def find_columns(names: list[str], patterns: Iterable[str]) -> list[int] | None:
+    """The first column whose name matches each pattern, or `None` if one is missing."""
+    places: Mapping[str, int] = {name: names.index(name) for name in names[:1000]}
+    found = [next((at for n, at in places.items() if re.fullmatch(p, n)), -1) for p in patterns]
+    return None if -1 in found else found
+
+
+def _is_empty(text: str) -> bool:
+    return bool(_EMPTY.fullmatch(text.strip()))
+
+
+def _section(text: str) -> str:
+    found = re.fullmatch(r":(?: +(\w[^\t]*)|([\w-]+))", text.strip(_PADDING))
+    return found[1] or found[2] if found else ""
+
+
+def _split(text: str, delimiter: str | None) -> list[str]:
+    if delimiter is None:
+        return [cell[1:-1] if _is_quoted(cell) else cell for cell in text.split()]
+    cells = text.split(delimiter)
+    if '"' in text:
+        try:
+            padded = re.sub(f'" +(?={re.escape(delimiter)})', '"', text)
+            cells = next(
+                csv.reader([padded], delimiter=delimiter, skipinitialspace=True, strict=True)
+            )
+        except csv.Error:
+            pass  # the quotes are part of the words
+    cells = [cell.strip() for cell in cells]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def _is_quoted(cell: str) -> bool:
+    return len(cell) > 2 and cell[0] == cell[-1] == '"'

@@ -1,0 +1,131 @@
+"""Finds and reads the test sets that the user names."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TypeAlias
+
+from embzoo.contracts.catalog import installed
+from embzoo.errors import DataError, did_you_mean
+from embzoo.evaluation.setfile import SetFile
+from embzoo.evaluation.task import Items, NamedSet, Task
+from embzoo.evaluation.vocabulary import Policy
+from embzoo.hashing import content_hash, key_of
+
+DEFAULT_SUITE = "paper"
+SetsLike: TypeAlias = str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | None
+
+
+@dataclass(frozen=True)
+class EvalSet:
+    """A test set that has been read, with the policy under which it is used."""
+
+    name: str
+    task: Task
+    items: Items
+    policy: Policy
+
+    @cached_property
+    def sha256(self) -> str:
+        """The hash of the items, so that it does not depend on the layout of the file."""
+        return key_of(self.task.name, self.items.words, self.items.ratings)
+
+
+@dataclass(frozen=True)
+class Exam:
+    """The sets of an evaluation, and the means to take over them."""
+
+    sets: list[EvalSet]
+    means: dict[str, list[str]]
+
+
+def named_sets() -> dict[str, tuple[type[Task], NamedSet]]:
+    return {named.name: (task, named) for task in installed().tasks.values() for named in task.sets}
+
+
+def suites() -> dict[str, list[str]]:
+    """The names that stand for several sets."""
+    members: dict[str, list[str]] = {}
+    for _, named in named_sets().values():
+        for suite in named.suites:
+            members.setdefault(suite, []).append(named.name)
+    return members
+
+
+def prepare_exam(
+    sets: SetsLike, policy: Policy, task: str | None = None, encoding: str | None = None
+) -> Exam:
+    """Read sets given by name or path; without any, those of the default suite."""
+    tasks, several = installed().tasks, suites()
+    if task is not None and task not in tasks:
+        raise DataError(f"There is no task {task!r}. The tasks are {', '.join(tasks)}.")
+    readers = [tasks[name]() for name in ([task] if task else tasks)]
+    given = [sets] if isinstance(sets, str | os.PathLike) else sets
+    found: dict[str, EvalSet] = {}
+    means = {}
+    for wanted in dict.fromkeys(several[DEFAULT_SUITE] if given is None else given):
+        name = wanted.lower() if isinstance(wanted, str) else ""
+        if name in several:
+            read = [_read_named(member, policy) for member in several[name]]
+            means[name + policy.suffix] = [member.name for member in read]
+        elif name in named_sets():
+            read = [_read_named(name, policy)]
+        else:
+            read = [_read_own(os.fspath(wanted), readers, policy, encoding)]
+        for one in read:
+            if found.setdefault(one.name, one).sha256 != one.sha256:
+                found[_unique(one).name] = _unique(one)
+    return Exam(list(found.values()), means)
+
+
+def _read_named(name: str, policy: Policy) -> EvalSet:
+    task, named = named_sets()[name]
+    file = SetFile(named.file.fetch(), answers=named.answers.fetch() if named.answers else None)
+    top = min(filter(None, (policy.top, named.top)), default=None)
+    return EvalSet(name + policy.suffix, *_read(file, [task()]), replace(policy, top=top))
+
+
+def _read_own(given: str, tasks: Sequence[Task], policy: Policy, encoding: str | None) -> EvalSet:
+    whole = os.path.expanduser(given)  # noqa: PTH111 - pathlib raises for an unknown user
+    path, _, answers = (whole, "", "") if os.path.exists(whole) else whole.partition(",")  # noqa: PTH110
+    if not os.path.exists(path):  # noqa: PTH110
+        raise DataError(
+            f"There is no test set or file {given[:200]!r}."
+            f"{did_you_mean(given[:200], [*named_sets(), *suites()])} "
+            "`embzoo eval --list` shows the named sets."
+        )
+    file = SetFile(Path(path), encoding, Path(answers) if answers else None)
+    stem = re.sub(r"(\.[a-z]\w{1,3})?(\.(gz|bz2|xz|zst))?$", "", file.path.name.lower())
+    name = re.sub(r"\W+", "_", stem).strip("_")
+    name = name if name[:1].isalpha() else f"set_{name}"
+    own = EvalSet(name + policy.suffix, *_read(file, tasks), policy)
+    if name in named_sets():
+        named = named_sets()[name][1]
+        same = file.path.is_file() and content_hash(file.path) == named.file.sha256
+        return own if same and not named.top else _unique(own)
+    return _unique(own) if name in suites() else own
+
+
+def _unique(own: EvalSet) -> EvalSet:
+    """The set under a name that no other set has."""
+    return replace(own, name=f"{own.name}_{own.sha256[:6]}")
+
+
+def _read(file: SetFile, tasks: Sequence[Task]) -> tuple[Task, Items]:
+    read, faults = [], []
+    for task in tasks:
+        try:
+            if (items := task.read(file)) is not None and len(items.words):
+                read.append((task, items))
+        except DataError as fault:
+            faults.append(fault)
+    if len(read) > 1:
+        names = " or ".join(task.name for task, _ in read)
+        raise DataError(f"{file.path} can be read as a set for {names}. Choose with --task.")
+    if read:
+        return read[0]
+    layouts = "; ".join(f"for {task.name}, {task.layout}" for task in tasks)
+    raise faults[0] if faults else DataError(f"{file.path} is no test set. Write: {layouts}.")

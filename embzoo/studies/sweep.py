@@ -1,0 +1,157 @@
+"""Builds and scores every spec of a grid, sharing all the work that they have in common."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Unpack
+
+from embzoo.compute.progress import Listener
+from embzoo.corpus.source import Reading
+from embzoo.corpus.sources import CorpusLike, find_source
+from embzoo.errors import EmbzooError
+from embzoo.evaluation.evaluate import examine, stored_scores
+from embzoo.evaluation.sets import Exam, SetsLike, prepare_exam
+from embzoo.evaluation.vocabulary import Policy
+from embzoo.pipeline.builder import Builder, open_builder
+from embzoo.pipeline.cache import StageCache
+from embzoo.pipeline.recipe import Recipe
+from embzoo.registry.registry import RegistryLike
+from embzoo.registry.scores import Score
+from embzoo.studies.sweep_plan import Skipped, Work, estimate_work, group_by_factors, plan_grid
+
+
+@dataclass(frozen=True)
+class Run:
+    """One model of a sweep."""
+
+    id: str
+    spec: str
+    seed: int
+    status: Literal["planned", "built", "reused", "failed"] = "planned"
+    error: str | None = None
+    scores: list[Score] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """What a sweep did, or in a dry run would do."""
+
+    runs: list[Run]
+    skipped: list[Skipped]
+    """The combinations that have no meaning."""
+    work: Work | None = None
+    """Only a dry run estimates it."""
+
+
+def sweep(
+    grid: str,
+    corpus: CorpusLike = None,
+    *,
+    sets: SetsLike = None,
+    seeds: Iterable[int] = (0,),
+    keep_vectors: bool = True,
+    dry_run: bool = False,
+    unknown: str = "drop",
+    case: str = "fold",
+    top: int | None = None,
+    task: str | None = None,
+    set_encoding: str | None = None,
+    threads: int | None = None,
+    device: str = "auto",
+    backend: str | None = None,
+    memory: int | str | None = None,
+    registry: RegistryLike = None,
+    listener: Listener | None = None,
+    **reading: Unpack[Reading],
+) -> Sweep:
+    """Build each spec of `grid` with each seed, and score it on `sets` (on none if empty).
+
+    What the registry already has is not done again, so running a sweep again resumes it. A build
+    that fails is recorded in its `Run`, and the rest go on.
+    """
+    source = find_source(corpus, **reading)
+    recipes, skipped = plan_grid(grid, source.input, seeds, device, backend)
+    exam = prepare_exam(sets, Policy(unknown, case, top), task, set_encoding)
+    with open_builder(
+        source, registry=registry, threads=threads, memory=memory, listener=listener
+    ) as opened:
+        builder = replace(opened, cache=_HeldCache(opened.registry.home))
+        note = builder.job.listener.noted
+        for combination in skipped:
+            note(f"Skipped {combination.spec}: {combination.reason}")
+        groups = group_by_factors(recipes, builder.text.facts["sha256"])
+        runs: list[Run] = []
+        if dry_run:
+            surveyed = [(r, _survey(builder, r, exam, keep_vectors)) for g in groups for r in g]
+            pending = [recipe for recipe, run in surveyed if run.status == "planned"]
+            work = estimate_work(builder, pending, keep_vectors)
+            return Sweep([run for _, run in surveyed], skipped, work)
+        total = sum(map(len, groups))
+        for group in groups:
+            last = len(runs) + len(group)
+            place = f"{len(runs) + 1}-{last}" if len(group) > 1 else last
+            note(f"[{place} of {total}] {group[0].plan.typed}, seed {group[0].seed}")
+            runs += run_group(builder, group, exam, keep_vectors)
+            opened.cache.trim()
+        if kept := [model for run in runs if (model := builder.registry.stored(run.id))]:
+            builder.registry.announce(kept[-1])
+    return Sweep(runs, skipped)
+
+
+def run_group(
+    builder: Builder, recipes: Sequence[Recipe], exam: Exam, keep_vectors: bool
+) -> list[Run]:
+    """Build and score recipes that share their factors."""
+    runs, shared_failure = [], None
+    for recipe in recipes:
+        run = _survey(builder, recipe, exam, keep_vectors)
+        if run.status == "planned" and shared_failure:
+            run = replace(run, status="failed", error=shared_failure)
+        elif run.status == "planned":
+            try:
+                run = replace(
+                    run, status="built", scores=_make(builder, recipe, exam, keep_vectors)
+                )
+            except Exception as error:  # whatever a plugin raises, the other builds go on
+                message = str(error) if isinstance(error, EmbzooError) else repr(error)
+                builder.job.listener.noted(f"Failed {recipe.plan.typed}: {message}")
+                run = replace(run, status="failed", error=message)
+                factors = recipe.keys(builder.text.facts["sha256"]).factors
+                if builder.cache.recorded_steps(factors) is None:
+                    shared_failure = message
+        runs.append(run)
+    return runs
+
+
+def _survey(builder: Builder, recipe: Recipe, exam: Exam, keep_vectors: bool) -> Run:
+    """A recipe's run: `reused` if nothing is left to do, else `planned`."""
+    registry, model_id = builder.registry, recipe.keys(builder.text.facts["sha256"]).model
+    run = Run(model_id, recipe.plan.spec, recipe.seed)
+    try:
+        there = registry.stored(model_id) if keep_vectors else registry.folder(model_id).exists()
+    except EmbzooError:
+        return run
+    if there in (None, False):
+        return run
+    scores = stored_scores(registry.home, model_id, exam)
+    return run if scores is None else replace(run, status="reused", scores=scores)
+
+
+def _make(builder: Builder, recipe: Recipe, exam: Exam, keep_vectors: bool) -> list[Score]:
+    model_id = recipe.keys(builder.text.facts["sha256"]).model
+    # Vectors that were there before the sweep are the user's, and stay.
+    earlier = builder.registry.stored(model_id)
+    model = builder.build(recipe) if earlier is None else earlier
+    try:
+        if not exam.sets:
+            return []
+        return examine(model, exam, builder.job)
+    finally:
+        if earlier is None and not keep_vectors:
+            builder.registry.discard_vectors(model.id)
+
+
+class _HeldCache(StageCache):
+    """Evicts nothing, so that a group keeps its factors however small the cap. `sweep` trims."""
+
+    def trim(self, *args: Any, **kwargs: Any) -> Any:
+        return None
