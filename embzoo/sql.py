@@ -225,6 +225,12 @@ class _Table:
             return self._uses[use]
         if token.kind == "list" and cells and not listed:
             raise QueryError(f"{token.text} is no list. Write: {token.text} like '%text%'.")
+        if any(v.text[-1].isdigit() for v in values) and bool in set(map(type, cells)):
+            finer = [name for name in self._columns if name.startswith(f"{token.text}.")]
+            raise QueryError(
+                f"{token.text} is true or false, and is compared with a number. "
+                f"Write it alone, or compare {' or '.join(finer) or 'it with true or false'}."
+            )
         if listed:
             cells = list(map(self._picker(operator, values), cells))
         text, number = list(map(_text, cells)), list(map(_number, cells))

@@ -77,6 +77,7 @@ def test_sort_puts_missing_values_last(sort, rows):
         ("date > 2021-01-01", "date in single quotes"),
         ("date > 2021", "holds text"),
         ("svd.d > '3k'", "holds numbers"),
+        ("w+c = 0.5", "true or false"),
         ("party = null", "is null"),
         ("'hi' in party", "no list"),
         ("year > 1) or (year < 1", "brackets"),

@@ -1,57 +1,138 @@
 """Commands that look into the registry."""
 
+from typing import Annotated, Any
+
 import typer
 
 import embzoo
 from embzoo.cli import options
+from embzoo.cli.listing import cell, print_columns, print_csv
 from embzoo.cli.output import note, print_json, print_table, say
+from embzoo.errors import QueryError
 
 app = typer.Typer()
 
 
+def _text_option(metavar: str, help: str) -> Any:
+    return typer.Option(metavar=metavar, help=help)
+
+
 @app.command("list", rich_help_panel="Registry")
-def list_models(json: options.Json = False, registry: options.RegistryDir = None) -> None:
+def list_models(
+    where: Annotated[
+        list[str] | None,
+        _text_option("EXPR", "An SQL condition: \"svd.d >= 300 and tag = 'best'\"."),
+    ] = None,
+    sort: Annotated[
+        list[str] | None, _text_option("KEY", 'Fields to sort by: "score.men desc, date".')
+    ] = None,
+    fields: Annotated[str | None, _text_option("A,B", "The fields to show.")] = None,
+    count: Annotated[
+        int | None, typer.Option("-n", metavar="N", min=1, help="Only the first N models.")
+    ] = None,
+    csv: Annotated[bool, typer.Option("--csv", help="Print the result as CSV.")] = False,
+    json: options.Json = False,
+    registry: options.RegistryDir = None,
+) -> None:
     """List the stored models, newest first."""
-    store = embzoo.Registry(registry)
-    names = {model_id: name for name, model_id in store.names().items()}
-    rows = [
-        {
-            "id": model.id,
-            "name": names.get(model.id),
-            "created": model.manifest["created"][:16].replace("T", " "),
-            "spec": model.spec,
-        }
-        for model in store.find()
-    ]
+    if csv and json:
+        raise QueryError("Choose either --csv or --json.")
+    store, conditions = embzoo.Registry(registry), where or []
+    if len(conditions) > 1:
+        conditions = [f"({condition})" for condition in conditions]
+    listing = store.listing(" and ".join(conditions), ", ".join(sort or []))
+    listing.manifests = listing.manifests[:count]
+    chosen = listing.fields_in(None, fields)
     if json:
-        print_json(rows)
-    elif rows:
-        print_table(list(rows[0]), [list(row.values()) for row in rows])
-    else:
+        print_json(listing.records(chosen and list(dict.fromkeys(["id", *chosen]))))
+    elif csv:
+        chosen = chosen or listing.fields
+        print_csv(chosen, listing.rows(chosen))
+    elif listing.manifests:
+        print_columns(*((chosen, listing.rows(chosen)) if chosen else _overview(listing)))
+    elif listing.total:
+        note(f"None of the {listing.total:,} models matches.")
+    elif not listing.problems:
         note(f"There are no models in {store.home}. Make one: embzoo build")
+    if listing.problems:
+        note(*sorted(listing.problems), style="yellow")
+
+
+def _overview(listing: Any) -> tuple[list[str], list[Any]]:
+    """The fields that tell models apart, with those that were asked about."""
+    basic = ["id", "names", "tags", "date", "corpus", "seed"]
+    hidden = {*basic, "name", "tag", "spec", "spec_as_typed"}
+    fields = [*basic, *(field for field in listing.used if field not in hidden)]
+    columns = dict(zip(fields, zip(*listing.rows(fields), strict=True), strict=True))
+    for field in ("names", "tags"):
+        if not any(columns[field]):
+            del columns[field]
+    for field in {"corpus", "seed"} - set(listing.used):
+        if len(set(columns[field])) == 1:
+            del columns[field]
+    columns["spec"] = tuple(
+        f"{m['parent'][:8]} + {m['spec_as_typed']}" if "parent" in m else m["spec_as_typed"]
+        for m in listing.manifests
+    )
+    return list(columns), list(zip(*columns.values(), strict=True))
 
 
 @app.command(rich_help_panel="Registry")
 def show(
     model: options.ModelRef, json: options.Json = False, registry: options.RegistryDir = None
 ) -> None:
-    """Show how a model was made."""
-    manifest = embzoo.load(model, registry=registry).manifest
+    """Show how a model was made, where it comes from and how it scored."""
+    described = embzoo.Registry(registry).describe(model)
     if json:
-        return print_json(manifest)
-    simple = ("id", "created", "spec", "spec_as_typed", "seed", "device", "backend", "threads")
-    fields = dict(manifest)
-    rows = [(key, str(fields[key])) for key in simple]
-    for key in ("corpus", "vectors", "versions"):
-        section = fields[key]
-        if isinstance(section, dict):
-            rows.append((key, ", ".join(f"{name} {value}" for name, value in section.items())))
-    print_table(["", ""], rows)
+        return print_json(described)
+    from embzoo.cli.showing import print_model
+
+    print_model(described)
+
+
+@app.command(rich_help_panel="Registry")
+def diff(
+    first: options.ModelRef,
+    second: options.ModelRef,
+    count: Annotated[
+        int, typer.Option("-n", metavar="N", min=1, help="How many neighbours to compare.")
+    ] = 10,
+    json: options.Json = False,
+    registry: options.RegistryDir = None,
+) -> None:
+    """Compare two models: their recipes, their scores and their words' neighbours."""
+    found = embzoo.diff(first, second, topn=count, registry=registry)
+    if json:
+        return print_json(found)
+    ids = [found.first, found.second]
+    if found.recipe:
+        rows = [
+            [c.field, *(cell(c.field, v) or "-" for v in (c.first, c.second))] for c in found.recipe
+        ]
+        print_table(["recipe", *ids], rows)
+    else:
+        say("The recipes are the same.")
+    if found.scores:
+        say("")
+        print_table(
+            ["set", "metric", *ids, "change"],
+            [(s.set, s.metric, s.first, s.second, s.change) for s in found.scores],
+        )
+        if any(s.coverage[0] != s.coverage[1] and s.change is not None for s in found.scores):
+            note(f"Coverage differs. To compare on shared items: embzoo eval {' '.join(ids)}")
     say("")
-    print_table(
-        ["step", "seconds", "peak MB", "cache"],
-        [
-            (s["name"], s["seconds"], s["peak_memory"] >> 20, "reused" if s["cached"] else "")
-            for s in manifest["steps"]
-        ],
+    if (near := found.neighbours) is None:
+        return say(f"Neighbours were not compared. {found.why_no_neighbours}")
+    say(
+        f"The models share {near.shared_words:,} words. For the {near.compared_words:,} commonest, "
+        f"{near.overlap:.0%} of the {near.topn} nearest neighbours are the same."
     )
+    if near.most_changed:
+        say("")
+        print_table(
+            ["word", "overlap", *ids],
+            [
+                (w.word, f"{w.overlap:.0%}", " ".join(w.first[:3]), " ".join(w.second[:3]))
+                for w in near.most_changed
+            ],
+        )

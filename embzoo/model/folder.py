@@ -1,10 +1,15 @@
 """A model's folder: a manifest, a vocabulary and NumPy arrays. Nothing in it is executed."""
 
+import errno
 import hashlib
 import io
 import os
+import re
+import stat
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import msgspec
@@ -13,12 +18,37 @@ import numpy as np
 from embzoo.arrays import Array
 from embzoo.corpus.phrase import Phrase
 from embzoo.errors import RegistryError
+from embzoo.hashing import file_hash
 from embzoo.model.embedding import Embedding
-from embzoo.model.manifest import FileRecord, Manifest
+from embzoo.model.manifest import FORMAT, ID_PATTERN, FileRecord, Manifest
+from embzoo.model.shapes import misfit
 
 MANIFEST = "manifest.json"
 WORDS = "words.json"
 PHRASES = "phrases.json"
+IN_TRANSIT = "in-transit"
+"""What the vocabulary is called while arrays come or go, so that one rename commits the change."""
+MAX_RECORD_BYTES = 1 << 26
+
+_MANIFESTS = msgspec.json.Decoder(Manifest)
+_READ_PLAINLY = sum(getattr(os, flag, 0) for flag in ("O_NOFOLLOW", "O_NONBLOCK", "O_BINARY"))
+
+
+class NewerFormatError(RegistryError):
+    """A model was written by a later release."""
+
+
+class DamageError(RegistryError):
+    """A model's folder is not as it was written."""
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+
+
+def damaged(name: str, problem: str, remedy: str | None = None) -> DamageError:
+    remedy = remedy or f"Repair it: embzoo rebuild {name}"
+    return DamageError(f"The model {name} is damaged: {problem}. {remedy}")
 
 
 def write_embedding(folder: Path, embedding: Embedding) -> dict[str, FileRecord]:
@@ -38,28 +68,102 @@ def write_manifest(folder: Path, manifest: Manifest) -> None:
     _write(folder / MANIFEST, [msgspec.json.format(msgspec.json.encode(manifest)), b"\n"])
 
 
-def read_manifest(folder: Path) -> Manifest:
+def read_plain(path: str | Path, limit: int = MAX_RECORD_BYTES) -> bytes:
+    """A file's bytes, unless it is a link, a device or a pipe, or longer than `limit`."""
+    descriptor = os.open(path, _READ_PLAINLY)
     try:
-        return msgspec.json.decode((folder / MANIFEST).read_bytes(), type=Manifest)
-    except (OSError, msgspec.DecodeError) as error:
-        raise RegistryError(f"The manifest of {folder.name} is damaged: {error}") from error
+        status = os.fstat(descriptor)
+        if not stat.S_ISREG(status.st_mode) or status.st_size > limit:
+            raise OSError(errno.EINVAL, f"Not a plain file of at most {limit:,} bytes", str(path))
+        return os.read(descriptor, status.st_size)
+    finally:
+        os.close(descriptor)
+
+
+def read_manifest(folder: Path) -> Manifest:
+    if folder.is_symlink():
+        raise damaged(folder.name, "its folder is a link", "Put a copy of the folder in its place.")
+    return manifest_at(str(folder), folder.name)
+
+
+def manifest_at(folder: str, name: str) -> Manifest:
+    """`read_manifest` for a listing, which has ruled out links and has no time for `Path`."""
+    content = b""
+    try:
+        content = read_plain(f"{folder}/{MANIFEST}")
+        manifest = _MANIFESTS.decode(content)
+    except (OSError, ValueError, RecursionError) as error:
+        with suppress(ValueError, RecursionError):
+            if (found := msgspec.json.decode(content, type=_Versioned).format) > FORMAT:
+                raise NewerFormatError(
+                    f"The model {name} has format {found}, and this embzoo reads up to {FORMAT}. "
+                    "Upgrade embzoo to use it."
+                ) from None
+        raise damaged(
+            name,
+            f"{MANIFEST} cannot be read ({_reason(error)})",
+            f"Repeat the command that made it, or remove it: embzoo rm {name}",
+        ) from error
+    if manifest["id"] != name and re.fullmatch(ID_PATTERN, name):
+        problem = f"its manifest is that of {manifest['id']}"
+        raise damaged(name, problem, "Give the folder that name.")
+    return manifest
+
+
+def is_manifest_only(folder: Path, manifest: Manifest) -> bool:
+    """Whether the vectors were left out on purpose. If only some files are gone, that is damage."""
+    present = {path.name for path in folder.iterdir()}
+    return WORDS not in present and (IN_TRANSIT in present or not present & set(manifest["files"]))
 
 
 def read_embedding(folder: Path, manifest: Manifest) -> Embedding:
-    """The folder's embedding, with its arrays memory-mapped."""
+    """The folder's embedding, with its arrays memory-mapped and their shapes checked."""
+    files, name = manifest["files"], ""
     try:
-        words = msgspec.json.decode((folder / WORDS).read_bytes(), type=list[str])
+        for name in {WORDS, *files}:
+            status = (folder / name).lstat()
+            if not stat.S_ISREG(status.st_mode):
+                raise ValueError("a link or a device, which is not followed")
+            if name not in files or status.st_size != files[name]["bytes"]:
+                raise ValueError("its size is not the one in the manifest")
+        words = msgspec.json.decode((folder / (name := WORDS)).read_bytes(), type=list[str])
         phrases: tuple[Phrase, ...] = ()
-        if PHRASES in manifest["files"]:
-            phrases = msgspec.json.decode((folder / PHRASES).read_bytes(), type=tuple[Phrase, ...])
-        arrays = {
-            name.removesuffix(".npy"): np.load(folder / name, mmap_mode="r", allow_pickle=False)
-            for name in manifest["files"]
-            if name.endswith(".npy")
-        }
-        return Embedding.from_arrays(words, arrays, phrases)
-    except (OSError, ValueError, EOFError) as error:
-        raise RegistryError(f"The files of {folder.name} are damaged: {error}") from error
+        if (name := PHRASES) in files:
+            phrases = msgspec.json.decode((folder / name).read_bytes(), type=tuple[Phrase, ...])
+        arrays = {}
+        for name in files:
+            if name.endswith(".npy"):
+                arrays[name.removesuffix(".npy")] = np.lib.format.open_memmap(folder / name, "r")
+    # NumPy parses an array's header as Python, and passes on the parser's errors.
+    except (OSError, ValueError, TypeError, OverflowError, SyntaxError, TokenError) as error:
+        raise damaged(folder.name, f"{name} cannot be read ({_reason(error)})") from error
+    if problem := misfit(words, arrays, manifest["vectors"]):
+        raise damaged(folder.name, problem)
+    return Embedding.from_arrays(words, arrays, phrases)
+
+
+def check_files(folder: Path, manifest: Manifest) -> None:
+    """Read every byte of a model, and raise `DamageError` unless all is as the manifest says."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    words, files = read_embedding(folder, manifest).words, manifest["files"]
+    if len(set(words)) < len(words):
+        raise damaged(folder.name, "a word occurs twice")
+    try:
+        with ThreadPoolExecutor() as pool:
+            hashes = dict(zip(files, pool.map(file_hash, [folder / n for n in files]), strict=True))
+    except OSError as error:
+        raise damaged(folder.name, _reason(error)) from error
+    if wrong := [name for name in files if hashes[name] != files[name]["sha256"]]:
+        raise damaged(folder.name, f"the checksum of {' and '.join(wrong)} is wrong")
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, OSError):
+        return (
+            "a link, which is not followed" if error.errno == errno.ELOOP else f"{error.strerror}"
+        )
+    return str(error)[:200]
 
 
 def _npy(array: Array) -> list[Any]:

@@ -1,8 +1,15 @@
 """The record of how a model was made. These types are the format's one definition."""
 
-from typing import Any, NotRequired, TypedDict
+from typing import Annotated, Any, NotRequired, TypedDict
+
+import msgspec
 
 FORMAT = 1
+ID_LENGTH = 16
+ID_PATTERN = f"[0-9a-f]{{{ID_LENGTH}}}"
+
+ModelId = Annotated[str, msgspec.Meta(pattern=f"^{ID_PATTERN}$", max_length=ID_LENGTH)]
+FileName = Annotated[str, msgspec.Meta(pattern=r"^[a-z_]+\.(json|npy)$")]
 
 
 class StageRecord(TypedDict):
@@ -46,8 +53,8 @@ class FileRecord(TypedDict):
 class Manifest(TypedDict):
     """Everything known of a model's making."""
 
-    format: int
-    id: str
+    format: Annotated[int, msgspec.Meta(ge=FORMAT, le=FORMAT)]
+    id: ModelId
     created: str
     spec: str
     """The canonical form."""
@@ -55,7 +62,7 @@ class Manifest(TypedDict):
     stages: list[StageRecord]
     corpus: dict[str, Any] | None
     """Its `source`, `sha256`, `tokens` and `documents`, and how it was read."""
-    parent: NotRequired[str]
+    parent: NotRequired[ModelId]
     """The model that post-processors were applied to."""
     imported: NotRequired[dict[str, Any]]
     """The file that the vectors came from."""
@@ -66,4 +73,10 @@ class Manifest(TypedDict):
     steps: list[StepRecord]
     versions: dict[str, str]
     vectors: VectorsRecord
-    files: dict[str, FileRecord]
+    files: dict[FileName, FileRecord]
+
+
+def json_schema() -> dict[str, Any]:
+    """The schema that registry/manifest.schema.json holds."""
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return dialect | msgspec.json.schema(Manifest)

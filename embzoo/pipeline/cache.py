@@ -1,31 +1,33 @@
 """The stage cache: results under content keys. A damaged entry is a miss."""
 
 import os
-import shutil
 import tempfile
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import numpy as np
 import xxhash
-from filelock import FileLock
 
 from embzoo.arrays import Array
 from embzoo.compute.job import spans
 from embzoo.compute.resources import parse_size
 from embzoo.compute.scratch import backing_file, map_file, release
+from embzoo.model.folder import read_plain
 from embzoo.model.manifest import StepRecord
 from embzoo.pipeline.steps import Steps
+from embzoo.registry.cleanup import cache_entries, evict
+from embzoo.registry.home import CACHE, delete, locked
 
 DEFAULT_SIZE = "20G"
 _INDEX = "index"
 _DATA = "data"
 _BYTES_MAPPED = 1 << 26
-_CHECKPOINTS = ".checkpoints"
+_STAMP = ".stamp"
 
 
 @dataclass(frozen=True)
@@ -51,21 +53,26 @@ class StageCache:
     """The cache under a home. Processes that share it compute each entry once."""
 
     def __init__(self, home: Path, enabled: bool = True) -> None:
-        self.folder = home / "cache"
+        self.folder = home / CACHE
         self.enabled = enabled
 
     def fetch(self, key: str | None, steps: Steps, compute: Callable[[], Entry]) -> Entry:
         """The entry for `key`, computed unless it is stored. `None` is never cached."""
         if key is None or not self.enabled:
             return compute()
-        with self._lock(key):
+        waiting = partial(steps.job.listener.noted, "Waiting for a stage of another build.")
+        with locked(self.folder / key, waiting):
             if stored := self._load(key):
                 steps.replay(stored[0])
                 return stored[1]
             before = len(steps.records)
             entry = compute()
-            self._store(key, entry, steps.records[before:], steps.job.scratch)
-            shutil.rmtree(self.folder / (key + _CHECKPOINTS), ignore_errors=True)
+            try:
+                self._store(key, entry, steps.records[before:], steps.job.scratch)
+            except OSError as error:  # the model itself may still fit on the disk
+                steps.job.listener.noted(f"A stage was not cached: {error.strerror}.")
+            else:
+                delete(self._checkpoints(key))
             return entry
 
     def recorded_steps(self, key: str | None) -> list[StepRecord] | None:
@@ -75,40 +82,42 @@ class StageCache:
 
     def checkpoints(self, key: str) -> Path | None:
         """A folder for the unfinished work on `key`. Storing the entry deletes it."""
-        return self.folder / (key + _CHECKPOINTS) if self.enabled else None
+        return self._checkpoints(key) if self.enabled else None
 
     def entries(self) -> list[tuple[Path, int]]:
         """Each entry's folder and its bytes, the least recently used first."""
-        found = []
-        for folder in self.folder.glob("*/"):
-            with suppress(OSError):  # another process may be deleting it
-                size = sum(file.stat().st_size for file in folder.iterdir())
-                found.append((folder.stat().st_mtime, folder, size))
-        return [(folder, size) for _, folder, size in sorted(found)]
+        return [(entry.path, entry.bytes) for entry in cache_entries(self.folder)]
 
     def trim(self, size: int | str | None = None) -> None:
         """Delete the least recently used entries until at most `size` is left."""
         if size is None:
             size = os.environ.get("EMBZOO_CACHE_SIZE") or DEFAULT_SIZE
-        entries = self.entries()
-        excess = sum(taken for _, taken in entries) - parse_size(size)
-        for folder, taken in entries:
-            if excess <= 0:
-                break
-            with suppress(OSError), self._lock(folder.stem, blocking=False):
-                shutil.rmtree(folder)
-                excess -= taken
+        evict(cache_entries(self.folder), parse_size(size))
 
-    def _lock(self, key: str, blocking: bool = True) -> Any:
-        return FileLock(self.folder / f"{key}.lock", blocking=blocking)
+    def _stamp(self) -> int:
+        """When the cache was made: a time that no archive or copy can set.
+
+        Kernels trust cached ids to be in range, so what came from elsewhere must be a miss.
+        """
+        path = self.folder / _STAMP
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with suppress(FileExistsError):
+            path.touch(exist_ok=False)
+        return path.lstat().st_ctime_ns
+
+    def _seal(self, key: str, body: bytes) -> bytes:
+        return xxhash.xxh3_128_hexdigest(f"{self._stamp()} {key}".encode() + body).encode()
+
+    def _checkpoints(self, key: str) -> Path:
+        return self.folder / f"{key}.{self._stamp()}.checkpoints"
 
     def _index(self, key: str) -> _Index | None:
-        try:
-            checksum, _, body = (self.folder / key / _INDEX).read_bytes().partition(b"\n")
-        except OSError:
-            return None
-        intact = checksum == xxhash.xxh3_128_hexdigest(body).encode()
-        return msgspec.json.decode(body, type=_Index) if intact else None
+        with suppress(OSError, ValueError):
+            if not (self.folder / key).is_symlink():
+                seal, _, body = read_plain(self.folder / key / _INDEX).partition(b"\n")
+                if seal == self._seal(key, body):
+                    return msgspec.json.decode(body, type=_Index)
+        return None
 
     def _load(self, key: str) -> tuple[list[StepRecord], Entry] | None:
         folder, index = self.folder / key, self._index(key)
@@ -116,9 +125,8 @@ class StageCache:
             return None
         try:
             arrays = {
-                name: map_file(folder / Path(name).name, stored.dtype, stored.shape)
+                name: map_file(folder / name, stored.dtype, stored.shape)
                 for name, stored in index.files.items()
-                if np.dtype(stored.dtype).kind in "iuf"
             }
             os.utime(folder)
         except (OSError, ValueError):
@@ -129,17 +137,18 @@ class StageCache:
         return index.steps, Entry(arrays, msgspec.json.decode(arrays.pop(_DATA).data))
 
     def _store(self, key: str, entry: Entry, records: list[StepRecord], scratch: Path) -> None:
-        draft = Path(tempfile.mkdtemp(dir=scratch)) / key
-        draft.mkdir()
-        files = {}
         data = np.frombuffer(msgspec.json.encode(entry.data), np.uint8)
-        for name, array in {**entry.arrays, _DATA: data}.items():
-            _place(array, draft / name)
-            files[name] = _Stored(array.dtype.str, array.shape, _checksum(array))
-        body = msgspec.json.encode(_Index(records, files))
-        (draft / _INDEX).write_bytes(xxhash.xxh3_128_hexdigest(body).encode() + b"\n" + body)
-        shutil.rmtree(self.folder / key, ignore_errors=True)
-        draft.rename(self.folder / key)
+        with tempfile.TemporaryDirectory(dir=scratch) as parent:
+            draft = Path(parent) / key
+            draft.mkdir()
+            files = {}
+            for name, array in {**entry.arrays, _DATA: data}.items():
+                _place(array, draft / name)
+                files[name] = _Stored(array.dtype.str, array.shape, _checksum(array))
+            body = msgspec.json.encode(_Index(records, files))
+            (draft / _INDEX).write_bytes(self._seal(key, body) + b"\n" + body)
+            delete(self.folder / key)
+            draft.rename(self.folder / key)
 
 
 def _place(array: Array, path: Path) -> None:

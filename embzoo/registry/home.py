@@ -1,13 +1,21 @@
 """The home folder, and how files appear in it: whole or not at all."""
 
+import errno
 import os
+import re
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from embzoo.errors import RegistryError
+
+MODELS, NAMES, TAGS, SCORES, CACHE, TMP = "models", "names", "tags", "scores", "cache", "tmp"
+# The home may be any folder, so only what embzoo named is ever deleted from it.
+_SCRATCH = re.compile("[0-9a-f]{32}")
+_LOCK = re.compile(r"([0-9a-f]{32}|[0-9a-f]{64}|registry|scores)\.lock")
+_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def find_home(path: str | os.PathLike[str] | None) -> Path:
@@ -17,7 +25,110 @@ def find_home(path: str | os.PathLike[str] | None) -> Path:
         from platformdirs import user_data_dir
 
         chosen = user_data_dir("embzoo", appauthor=False)
-    return Path(chosen).expanduser().absolute()
+    home = Path(chosen).expanduser().absolute()
+    for part in (MODELS, NAMES, TAGS, SCORES, CACHE, TMP):
+        if os.path.islink(home / part):  # noqa: PTH114
+            raise RegistryError(
+                f"{home / part} is a link, and a registry may not lead outside its folder. "
+                "Replace the link by a folder. The home as a whole may be a link."
+            )
+    return home
+
+
+def children(folder: Path) -> list[os.DirEntry[str]]:
+    """What a folder holds; nothing if it is not there."""
+    try:
+        with os.scandir(folder) as entries:
+            return list(entries)
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+
+
+def delete(path: Path) -> None:
+    """Delete a file, a link or a folder as far as possible, and nothing that a link leads to."""
+    shutil.rmtree(path, ignore_errors=True)
+    with suppress(OSError):
+        path.unlink()
+
+
+@contextmanager
+def writing(home: Path) -> Iterator[None]:
+    """Turn a failure to write under the home into advice."""
+    try:
+        yield
+    except OSError as error:
+        elsewhere = "choose another folder with --registry or EMBZOO_HOME."
+        if error.errno in _FULL:
+            raise RegistryError(
+                f"There is no room left for the registry {home} ({error.strerror}). "
+                f"No stored model was harmed. Free some space, as `embzoo gc` does, or {elsewhere}"
+            ) from error
+        path = Path(str(error.filename))
+        if error.errno == errno.EROFS or path.is_relative_to(home) or home.is_relative_to(path):
+            raise RegistryError(
+                f"Cannot write to the registry {home} ({error.strerror}: {path}). "
+                f"Make it writable, or {elsewhere}"
+            ) from error
+        raise
+
+
+@contextmanager
+def locked(path: Path, on_wait: Callable[[], object] | None = None) -> Iterator[None]:
+    """Keep other processes from `path`. The system ends the lock if this process dies."""
+    with try_lock(path) as won:
+        if won:
+            yield
+            return
+    if on_wait:
+        on_wait()
+    with try_lock(path, blocking=True):
+        yield
+
+
+def is_locked(path: Path) -> bool:
+    """Whether a running process holds `path`. Asking changes nothing."""
+    if not _lock_file(path).is_file() or _lock_file(path).is_symlink():
+        return False
+    with suppress(OSError), try_lock(path, tidy=False) as won:
+        return not won
+    return True
+
+
+def _lock_file(path: Path) -> Path:
+    return path.with_name(path.name.partition(".")[0] + ".lock")
+
+
+@contextmanager
+def try_lock(path: Path, blocking: bool = False, tidy: bool = True) -> Iterator[bool]:
+    """Lock `path` if no other process has, and say whether that worked."""
+    from filelock import FileLock, Timeout
+
+    file = _lock_file(path)
+    file.parent.mkdir(parents=True, exist_ok=True)
+    if file.is_symlink() or file.is_dir():
+        delete(file)
+    lock = FileLock(file)
+    with suppress(Timeout):
+        lock.acquire(blocking=blocking, poll_interval=0.01)
+    try:
+        yield lock.is_locked
+    finally:
+        if lock.is_locked and tidy:  # filelock starts again if the file that it won is gone
+            with suppress(OSError):
+                file.unlink()
+        lock.release()
+
+
+@contextmanager
+def changing(home: Path) -> Iterator[None]:
+    """Take the turn to add, remove or label a model. Readers never wait for it."""
+    with writing(home), locked(home / TMP / "registry"):
+        yield
+
+
+def scratch_path(home: Path) -> Path:
+    """An unused path that counts as debris unless it is locked."""
+    return home / TMP / uuid.uuid4().hex
 
 
 @contextmanager
@@ -26,37 +137,30 @@ def scratch_folder(home: Path) -> Iterator[Path]:
 
     It is locked while in use, which is how `clear_debris` tells it from one left by a crash.
     """
-    from filelock import FileLock
+    folder = scratch_path(home)
+    with writing(home), locked(folder):
+        try:
+            folder.mkdir()
+            yield folder
+        finally:
+            delete(folder)
 
-    folder = home / "tmp" / uuid.uuid4().hex
-    try:
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder.with_suffix(".lock")):
-            try:
-                folder.mkdir()
-                yield folder
-            finally:
-                _remove_scratch(folder)
-    except OSError as error:
-        raise RegistryError(
-            f"Cannot work in the registry {home}: {error}. "
-            "Free some space there, or choose another folder with --registry or EMBZOO_HOME."
-        ) from error
+
+def scratch_folders(home: Path) -> list[Path]:
+    return [Path(entry) for entry in children(home / TMP) if _SCRATCH.fullmatch(entry.name)]
+
+
+def lock_files(home: Path) -> list[Path]:
+    entries = children(home / TMP) + children(home / CACHE)
+    return [Path(entry) for entry in entries if _LOCK.fullmatch(entry.name)]
 
 
 def clear_debris(home: Path) -> None:
-    """Delete the scratch folders of processes that have died."""
-    from filelock import FileLock
-
-    for folder in (home / "tmp").glob("*/"):
-        with suppress(OSError), FileLock(folder.with_suffix(".lock"), blocking=False):
-            _remove_scratch(folder)
-
-
-def _remove_scratch(folder: Path) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
-    with suppress(OSError):
-        folder.with_suffix(".lock").unlink()
+    """Delete the scratch folders and locks of processes that have died."""
+    for path in scratch_folders(home) + lock_files(home):
+        with suppress(OSError), try_lock(path) as free:
+            if free and not path.suffix:  # giving up a lock deletes its file
+                delete(path)
 
 
 def write_atomically(home: Path, path: Path, content: bytes) -> None:

@@ -1,32 +1,72 @@
-"""The registry: immutable model folders, with names beside them."""
+"""The registry: immutable model folders, with names, tags and scores beside them."""
 
 import os
-import re
+import warnings
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from embzoo.errors import RegistryError, did_you_mean
 from embzoo.model.embedding import Embedding
-from embzoo.model.folder import MANIFEST, WORDS, write_embedding, write_manifest
+from embzoo.model.folder import (
+    NewerFormatError,
+    check_files,
+    is_manifest_only,
+    read_manifest,
+    write_embedding,
+    write_manifest,
+)
+from embzoo.model.manifest import ID_LENGTH as ID_LENGTH
 from embzoo.model.manifest import FileRecord, Manifest
 from embzoo.model.model import Model
-from embzoo.registry.home import find_home, scratch_folder, sync_folder, write_atomically
+from embzoo.registry import storing
+from embzoo.registry.cleanup import Collected, collect
+from embzoo.registry.home import (
+    MODELS,
+    NAMES,
+    TAGS,
+    changing,
+    children,
+    delete,
+    find_home,
+    scratch_folder,
+    scratch_path,
+    sync_folder,
+    write_atomically,
+    writing,
+)
+from embzoo.registry.labels import (
+    ID,
+    attachments,
+    read_names,
+    read_pointer,
+    suffixes,
+    tag_path,
+)
+from embzoo.registry.labels import LATEST as LATEST
+from embzoo.registry.labels import check_name as check_name
 
-ID_LENGTH = 16
-LATEST = "latest"
-_ID = re.compile(f"[0-9a-f]{{{ID_LENGTH}}}")
-_NAME = re.compile(r"\w[\w.+@-]{0,99}")
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+    from embzoo.registry.listing import Listing
 
 RegistryLike: TypeAlias = "Registry | str | os.PathLike[str] | None"
 
 
-def check_name(name: str) -> None:
-    if not _NAME.fullmatch(name) or _ID.fullmatch(name) or name == LATEST:
-        raise RegistryError(
-            f"{name!r} cannot be a name. Use up to 100 letters, digits and . _ + @ -, "
-            f"starting with a letter or digit, and neither an id nor {LATEST!r}."
-        )
+@dataclass(frozen=True)
+class Verdict:
+    """What `verify` found."""
+
+    id: str
+    state: Literal["ok", "manifest-only", "damaged", "newer-format"]
+    problem: str | None = None
+
+    @property
+    def ok(self) -> bool:
+        return self.problem is None
 
 
 class Registry:
@@ -39,42 +79,36 @@ class Registry:
         return f"Registry({str(self.home)!r})"
 
     def ids(self) -> list[str]:
-        return sorted(p.name for p in (self.home / "models").glob("*") if _ID.fullmatch(p.name))
+        return sorted(e.name for e in children(self.home / MODELS) if ID.fullmatch(e.name))
 
     def folder(self, model_id: str) -> Path:
-        return self.home / "models" / model_id
+        if not ID.fullmatch(model_id):
+            raise RegistryError(f"{model_id!r} is not an id, which has {ID_LENGTH} hex digits.")
+        return self.home / MODELS / model_id
+
+    def __contains__(self, model_id: str) -> bool:
+        return bool(ID.fullmatch(model_id)) and os.path.lexists(self.folder(model_id))
 
     def stored(self, model_id: str) -> Model | None:
-        """The model with this id, if it is here with its vectors."""
-        return Model(self.folder(model_id)) if (self.folder(model_id) / WORDS).exists() else None
-
-    def discard_vectors(self, reference: str) -> None:
-        """Keep only a model's manifest and scores. Building it again restores the rest."""
-        folder = self.folder(self.resolve(reference))
-        (folder / WORDS).unlink(missing_ok=True)  # first, as it marks the vectors as present
-        for file in folder.iterdir():
-            if file.name != MANIFEST:
-                file.unlink()
-
-    def find(self) -> list[Model]:
-        """Every model, newest first."""
-        models = [Model(self.folder(model_id)) for model_id in self.ids()]
-        return sorted(models, key=lambda model: model.manifest["created"], reverse=True)
+        """The model with this id, if it is here with its vectors and their checksums are right."""
+        return Model(self.folder(model_id)) if storing.is_whole(self.folder(model_id)) else None
 
     def load(self, reference: str) -> Model:
         """The model for an id, a unique prefix of one, a name, or `latest`."""
         return Model(self.folder(self.resolve(reference)))
 
     def resolve(self, reference: str) -> str:
-        ids = self.ids()
+        if reference in self:
+            return reference
+        if reference == LATEST and (latest := read_pointer(self.home / LATEST)) in self:
+            return latest
+        names, ids = self.names(), self.ids()
+        if reference in names:
+            return names[reference]
         if not ids:
             raise RegistryError(f"There are no models in {self.home}. Make one: embzoo build")
         if reference == LATEST:
-            latest = _read_pointer(self.home / LATEST)
-            return latest if latest in ids else self.find()[0].id
-        names = self.names()
-        if reference in names:
-            return names[reference]
+            return (self.listing().ids or ids)[0]
         matches = [model_id for model_id in ids if reference and model_id.startswith(reference)]
         if len(matches) > 1:
             raise RegistryError(
@@ -88,21 +122,84 @@ class Registry:
             )
         return matches[0]
 
+    def listing(self, where: str | None = None, sort: str | None = None) -> "Listing":
+        """The fields of the models that match, and what is wrong with any that cannot be read."""
+        from embzoo.registry.listing import Listing
+
+        return Listing(self.home, where, sort)
+
+    def find(self, where: str | None = None, sort: str | None = None) -> list[Model]:
+        """The models that match an SQL condition, newest first unless `sort` says otherwise."""
+        models = []
+        for model_id in self._warned(where, sort).ids:
+            with suppress(RegistryError):  # it was removed meanwhile
+                models.append(Model(self.folder(model_id)))
+        return models
+
+    def dataframe(self, where: str | None = None, sort: str | None = None) -> "DataFrame":
+        """As `find`, with a row for each model and a column for each field."""
+        from pandas import DataFrame
+
+        listing = self._warned(where, sort)
+        return DataFrame(listing.records(), columns=listing.fields)
+
+    def _warned(self, where: str | None, sort: str | None) -> "Listing":
+        listing = self.listing(where, sort)
+        for problem in listing.problems:
+            warnings.warn(problem, stacklevel=3)
+        return listing
+
+    def describe(self, reference: str) -> dict[str, Any]:
+        """A model's manifest, with its names, tags, scores, `lineage` and `children`."""
+        from embzoo.registry.describing import describe
+
+        return describe(self.load(reference), self.home)
+
     def names(self) -> dict[str, str]:
         """The id that each name stands for."""
-        named = {path.name: _read_pointer(path) for path in (self.home / "names").glob("*")}
-        return {name: to for name, to in named.items() if to and self.folder(to).exists()}
+        return {name: to for name, to in read_names(self.home).items() if to in self}
 
     def name(self, reference: str, name: str) -> None:
         """Point `name` at a model. A model that had the name stays, under its id."""
         check_name(name)
-        write_atomically(self.home, self.home / "names" / name, self.resolve(reference).encode())
+        model_id = self.resolve(reference)
+        with changing(self.home):
+            write_atomically(self.home, self.home / NAMES / name, model_id.encode())
+
+    def unname(self, reference: str, name: str) -> None:
+        """Take a name off a model, which stays under its id."""
+        if self.names().get(name) != (model_id := self.resolve(reference)):
+            raise RegistryError(f"{model_id} has no name {name!r}. `embzoo show` lists its names.")
+        with changing(self.home):
+            (self.home / NAMES / name).unlink(missing_ok=True)
+
+    def tags(self, reference: str) -> list[str]:
+        return suffixes(self.home / TAGS).get(self.resolve(reference), [])
+
+    def tag(self, reference: str, *tags: str) -> None:
+        """Add tags to a model. Unlike a name, a tag can be on many models."""
+        model_id = self.resolve(reference)
+        paths = [tag_path(self.home, model_id, tag) for tag in tags]
+        with changing(self.home):
+            for path in paths:
+                write_atomically(self.home, path, b"")
+
+    def untag(self, reference: str, *tags: str) -> None:
+        model_id = self.resolve(reference)
+        present = self.tags(model_id)
+        if absent := [tag for tag in tags if tag not in present]:
+            known = f"Its tags are {', '.join(present)}." if present else "It has none."
+            raise RegistryError(f"The model {model_id} has no tag {absent[0]!r}. {known}")
+        with changing(self.home):
+            for tag in tags:
+                tag_path(self.home, model_id, tag).unlink(missing_ok=True)
 
     def announce(self, model: Model, name: str | None = None) -> Model:
         """Make a model the `latest`, and name it."""
         if name is not None:
             self.name(model.id, name)
-        write_atomically(self.home, self.home / LATEST, model.id.encode())
+        if read_pointer(self.home / LATEST) != model.id:
+            write_atomically(self.home, self.home / LATEST, model.id.encode())
         return model
 
     def publish(
@@ -115,29 +212,57 @@ class Registry:
             manifest = describe(write_embedding(draft, embedding))
             write_manifest(draft, manifest)
             sync_folder(draft)
-            target = self.folder(manifest["id"])
-            target.parent.mkdir(exist_ok=True)
-            try:
-                draft.rename(target)
-            except OSError:
-                if not target.exists():
-                    raise
-                if not (target / WORDS).exists():  # else the same model is there already
-                    for file in sorted(draft.iterdir(), key=lambda file: file.name == WORDS):
-                        file.replace(target / file.name)
-            sync_folder(target.parent)
-        return Model(target)
+            return self.adopt(draft, manifest["id"])
+
+    def adopt(self, draft: Path, model_id: str) -> Model:
+        """Move a finished folder in. It mends a stored model that lacks vectors or is damaged."""
+        with changing(self.home):
+            storing.move_in(draft, self.folder(model_id))
+            return Model(self.folder(model_id))
+
+    def verify(self, reference: str) -> Verdict:
+        """Check a model's manifest, and every file against its checksum."""
+        folder = self.folder(self.resolve(reference))
+        try:
+            manifest = read_manifest(folder)
+            if is_manifest_only(folder, manifest):
+                return Verdict(folder.name, "manifest-only")
+            check_files(folder, manifest)
+        except RegistryError as error:
+            newer = isinstance(error, NewerFormatError)
+            return Verdict(folder.name, "newer-format" if newer else "damaged", str(error))
+        return Verdict(folder.name, "ok")
+
+    def discard_vectors(self, reference: str) -> None:
+        """Keep only a model's manifest and scores. Building it again restores the rest."""
+        folder = self.folder(self.resolve(reference))
+        with changing(self.home):
+            storing.discard(folder)
+
+    def remove(self, *references: str) -> list[str]:
+        """Delete models, with their names, tags and scores. If one is unknown, none is deleted."""
+        ids = list(dict.fromkeys(map(self.resolve, references)))
+        # Only renames, so that this works on a full disk.
+        bins = {model_id: scratch_path(self.home) for model_id in ids}
+        with changing(self.home):
+            for model_id, path in bins.items():
+                with suppress(FileNotFoundError):
+                    self.folder(model_id).rename(path)
+            for path, model_id in attachments(self.home).items():
+                if model_id in bins:
+                    path.unlink(missing_ok=True)
+        for path in bins.values():
+            delete(path)
+        return ids
+
+    def gc(self, *, keep: int | str = 0, dry_run: bool = False) -> Collected:
+        """Delete debris, what removed models left, and the cache but for `keep`. Never a model."""
+        from embzoo.compute.resources import parse_size
+
+        with writing(self.home):
+            return collect(self.home, parse_size(keep), dry_run)
 
 
 def load(model: str = LATEST, *, registry: RegistryLike = None) -> Model:
     """The model for an id, a unique prefix of one, a name, or `latest`."""
     return Registry(registry).load(model)
-
-
-def _read_pointer(path: Path) -> str:
-    """The id in a file, or nothing if it holds none."""
-    try:
-        model_id = path.read_text("ascii")
-    except (OSError, ValueError):
-        return ""
-    return model_id if _ID.fullmatch(model_id) else ""

@@ -1,0 +1,92 @@
+"""One model, laid out for reading."""
+
+import shutil
+import sys
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from embzoo.cli.listing import cell, wrap
+from embzoo.cli.output import print_table, say, visible
+
+_LABEL_WIDTH = 10
+_HASH_SHOWN = 16
+_ITEMS_SHOWN = 30
+
+
+def print_model(model: Mapping[str, Any]) -> None:
+    """`model` is what `Registry.describe` gives."""
+    size, files = model["vectors"], model["files"].values()
+    vectors = f"{size['words']:,} words, {size['dimensions']:,} dimensions"
+    vectors += "".join(f", {part}" for part in size["parts"])
+    stored = f"{sum(file['bytes'] for file in files) / 1e6:,.1f} MB"
+    vectors += f"; {stored}" if model["has_vectors"] else "; not stored, see embzoo rebuild"
+    packages = {f"{s['package']} {s['version']}": None for s in model["stages"]}
+    packages |= {f"{name} {version}": None for name, version in model["versions"].items()}
+    say(model["id"], style="bold")
+    _print_lines(
+        [
+            ("names", ", ".join(model["names"])),
+            ("tags", ", ".join(model["tags"])),
+            ("created", model["created"][:19].replace("T", " ") + " UTC"),
+            ("spec", model["spec"]),
+            ("as typed", model["spec_as_typed"] if model["spec_as_typed"] != model["spec"] else ""),
+            ("corpus", _facts(model["corpus"] or {})),
+            ("imported", _facts(model.get("imported", {}))),
+            *((stage["name"], _facts(stage["files"])) for stage in model["stages"]),
+            ("vectors", vectors),
+            ("run", _facts({key: model[key] for key in ("seed", "device", "backend", "threads")})),
+            *(("parent", _relative(one)) for one in model["lineage"][:1]),
+            *(("ancestor", _relative(one)) for one in model["lineage"][1:]),
+            *(("child", _relative(one)) for one in model["children"]),
+            ("versions", ", ".join(packages)),
+            ("folder", model["folder"]),
+        ]
+    )
+    if model["steps"]:
+        say("")
+        print_table(["step", "seconds", "peak MB", "facts"], map(_step, model["steps"]))
+    if model["scores"]:
+        say("")
+        headers = ["set", "metric", "score", "coverage"]
+        print_table(headers, [[score[key] for key in headers] for score in model["scores"]])
+
+
+def _print_lines(lines: Iterable[tuple[str, str]]) -> None:
+    width = max(shutil.get_terminal_size().columns - _LABEL_WIDTH, 20)
+    for label, text in lines:
+        parts = wrap(visible(text), width) if sys.stdout.isatty() else [visible(text)]
+        for at, part in enumerate(filter(None, parts)):
+            print(f"{'' if at else visible(label):<{_LABEL_WIDTH - 1}} {part}".rstrip())
+
+
+def _relative(model: Mapping[str, Any]) -> str:
+    return f"{model['id']}  {model['spec_as_typed'] or '(not in this registry)'}"
+
+
+def _step(step: Mapping[str, Any]) -> tuple[str, ...]:
+    cost = (
+        ("cached", "")
+        if step["cached"]
+        else (f"{step['seconds']:.2f}", f"{step['peak_memory'] / 1e6:,.0f}")
+    )
+    return step["name"], cost[0].rjust(7), cost[1].rjust(7), _facts(step["facts"])
+
+
+def _facts(facts: Mapping[str, Any]) -> str:
+    return ", ".join(
+        f"{name.replace('_', ' ')} {_fact(name, value)}"
+        for name, value in facts.items()
+        if value is not None
+    )
+
+
+def _fact(name: str, value: object) -> str:
+    if isinstance(value, dict):
+        return f"({_facts(value)})"
+    if isinstance(value, list):
+        half = _ITEMS_SHOWN // 2
+        shown = value if len(value) <= _ITEMS_SHOWN else [*value[:half], "...", *value[-half:]]
+        return " ".join(_fact(name, item) for item in shown)
+    if isinstance(value, float):
+        return f"{value:.4g}" if abs(value) < 1000 else f"{value:,.0f}"
+    return cell(name, value)[: _HASH_SHOWN if name == "sha256" else None]

@@ -1,0 +1,106 @@
+"""The registry as a table. There is no index to go stale or be planted: manifests are read anew."""
+
+import gc
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from embzoo.errors import RegistryError
+from embzoo.model.folder import MANIFEST, manifest_at, read_manifest
+from embzoo.model.manifest import Manifest
+from embzoo.registry.fields import Fields, declared_fields
+from embzoo.registry.home import MODELS, children
+from embzoo.registry.labels import ID
+
+
+@contextmanager
+def _without_cycle_search() -> Iterator[None]:
+    """Python would search the growing heap of manifests for cycles again and again."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+class Listing:
+    """The models that match `where`, in the order of `sort` and then newest first."""
+
+    @_without_cycle_search()
+    def __init__(self, home: Path, where: str | None = None, sort: str | None = None) -> None:
+        self.problems: list[str] = []
+        """A message for each model that cannot be read."""
+        self._fields = Fields(home)
+        self._known: list[str] = []
+        self._all = sorted(self._read(home), key=lambda m: (m["created"], m["id"]), reverse=True)
+        self.manifests = self._all
+        self.used = self.fields_in(where, sort)
+        """The fields that `where` and `sort` name."""
+        if where or sort:
+            from embzoo.sql import select
+
+            # A model may have several names, and matches by any of them.
+            columns = ["id", *self.used]
+            rows = self.rows(["names" if field == "name" else field for field in columns])
+            # The names of the other fields serve for hints.
+            numbers = select(columns + self._known, rows, where, sort)
+            self.manifests = [self._all[number] for number in numbers]
+
+    @property
+    def ids(self) -> list[str]:
+        return [manifest["id"] for manifest in self.manifests]
+
+    @property
+    def total(self) -> int:
+        """How many models there are, matching or not."""
+        return len(self._all)
+
+    @property
+    @_without_cycle_search()
+    def fields(self) -> list[str]:
+        """Every field that one of the matches has."""
+        return self._fields.of_recipes(self.manifests) + self._fields.of_scores(self.manifests)
+
+    @_without_cycle_search()
+    def rows(self, fields: Sequence[str]) -> list[tuple[Any, ...]]:
+        return list(zip(*(self._fields.column(f, self.manifests) for f in fields), strict=True))
+
+    @_without_cycle_search()
+    def records(self, fields: Sequence[str] | None = None) -> list[dict[str, Any]]:
+        fields = fields or self.fields
+        return [dict(zip(fields, row, strict=True)) for row in self.rows(fields)]
+
+    def fields_in(self, where: str | None, sort: str | None) -> list[str]:
+        """The fields that expressions name. Scores and plugins are read only if need be."""
+        if not where and not sort:
+            return []
+        from embzoo.sql import UnknownFieldError, fields_in
+
+        known = self._known = [*self._fields.of_recipes(self._all), "tag"]
+        try:
+            return fields_in(known, where, sort)
+        except UnknownFieldError:
+            known += self._fields.of_scores(self._all, short=True)
+        try:
+            return fields_in(known, where, sort)
+        except UnknownFieldError:
+            return fields_in(list(dict.fromkeys(known + declared_fields())), where, sort)
+
+    def _read(self, home: Path) -> Iterator[Manifest]:
+        for entry in children(home / MODELS):
+            try:
+                if not ID.fullmatch(entry.name):
+                    if entry.is_dir(follow_symlinks=False) and Path(entry, MANIFEST).exists():
+                        model_id = read_manifest(Path(entry))["id"]
+                        self.problems.append(f"To use {entry.path}, name the folder {model_id}.")
+                elif entry.is_symlink():
+                    read_manifest(Path(entry))  # which refuses it
+                else:
+                    yield manifest_at(entry.path, entry.name)
+            except (RegistryError, OSError) as error:
+                if os.path.lexists(entry):  # else it was removed meanwhile
+                    self.problems.append(str(error))
