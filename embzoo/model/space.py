@@ -1,18 +1,28 @@
 """Cosine queries over vectors, dense or sparse."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import Any, Literal
+from itertools import chain
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from embzoo.arrays import Floats, Ints
+from embzoo.contracts.roles import Tokenizer
 from embzoo.errors import QueryError, UnknownWordError, did_you_mean
 from embzoo.model.embedding import Embedding, reciprocal, row_norms
+from embzoo.model.ranking import best_scores
+from embzoo.model.wording import Wording
 
 Neighbours = list[tuple[str, float]]
 Objective = Literal["3cosadd", "3cosmul"]
+Term: TypeAlias = str | Floats
+"""A word, or a vector such as `embed` gives."""
+Candidates: TypeAlias = Iterable[str] | None
 COSMUL_EPSILON = 1e-3
+
+_QUESTIONS_PER_BATCH = 1024
+_CELLS_PER_BATCH = 1 << 22
 
 
 class Space:
@@ -39,6 +49,10 @@ class Space:
         """The row of each word."""
         return dict(zip(self.words, range(len(self.words)), strict=True))
 
+    @cached_property
+    def wording(self) -> Wording:
+        return Wording(self.index, self.embedding.phrases, self._tokenizer)
+
     def __len__(self) -> int:
         return len(self.words)
 
@@ -48,8 +62,11 @@ class Space:
     def __contains__(self, word: object) -> bool:
         return isinstance(word, str) and word in self.index
 
-    def __getitem__(self, word: str) -> Floats:
-        return self._dense_rows(self.rows([word]))[0]  # type: ignore[no-any-return]
+    def __getitem__(self, key: str | Iterable[str]) -> Floats:
+        """A word's vector, or a row for each of several words."""
+        if isinstance(key, str) or not isinstance(key, Iterable):
+            return self._dense_rows(self.rows([key]))[0]  # type: ignore[no-any-return]
+        return self._dense_rows(self.rows(key))
 
     def rows(self, words: Iterable[str]) -> Ints:
         """The row of each word. An unknown word is an error that suggests known ones."""
@@ -64,15 +81,20 @@ class Space:
                 )
         return np.array([self.index[word] for word in words], np.int64)
 
+    def restricted(self, words: Iterable[str]) -> "Space":
+        """A space of only these words."""
+        kept = np.zeros(len(self), np.bool_)
+        kept[self.rows(words)] = True
+        return Space(self.embedding.keep(kept))
+
     def unit_rows(self, rows: Ints) -> Floats:
         """Some rows, dense and scaled to length 1."""
-        vectors = self._dense_rows(rows)
-        return vectors * reciprocal(row_norms(vectors))[:, None]
+        return _unit(self._dense_rows(rows))
 
-    def cosines(self, queries: Floats) -> Floats:
-        """The cosine of each query of length 1 with every word."""
-        scores: Floats = queries @ self.vectors.T
-        scores *= self._inverse_norms
+    def cosines(self, queries: Floats, rows: Ints | slice | None = None) -> Floats:
+        """The cosine of each query of length 1 with every word, or with those of `rows`."""
+        scores: Floats = queries @ (self.vectors if rows is None else self.vectors[rows]).T
+        scores *= self._inverse_norms if rows is None else self._inverse_norms[rows]
         return scores
 
     def similarity(self, first: str, second: str) -> float:
@@ -82,29 +104,82 @@ class Space:
 
     def most_similar(
         self,
-        positive: str | Sequence[str] = (),
-        negative: str | Sequence[str] = (),
+        positive: Term | Iterable[Term] = (),
+        negative: Term | Iterable[Term] = (),
         topn: int = 10,
+        *,
+        candidates: Candidates = None,
+        objective: Objective = "3cosadd",
     ) -> Neighbours:
-        """The words nearest to the sum of `positive` less `negative`, with their cosines."""
-        added, taken = (self.rows([w] if isinstance(w, str) else w) for w in (positive, negative))
-        if not len(added) + len(taken):
+        """The words nearest to the sum of `positive` less `negative`, with their cosines.
+
+        The words of the query are left out. `candidates` limits the answers to some words, of
+        which unknown ones are ignored. With "3cosmul", similarities multiply and divide.
+        """
+        added, taken = _terms(positive), _terms(negative)
+        if not added + taken:
             raise QueryError("Give at least one word to compare with.")
-        query = (self.unit_rows(added).sum(0) - self.unit_rows(taken).sum(0))[None]
-        scores = self.cosines(query * reciprocal(row_norms(query)))[0]
-        return self._best(scores, np.concatenate([added, taken]), topn)
+        return self._answer([added + taken], len(added), topn, candidates, objective)[0]
+
+    def neighbours(
+        self, words: Term | Iterable[Term], topn: int = 10, *, candidates: Candidates = None
+    ) -> list[Neighbours]:
+        """`most_similar` for each of many words or vectors, and much faster than a loop."""
+        return self._answer([[term] for term in _terms(words)], 1, topn, candidates, "3cosadd")
 
     def analogy(
-        self, a: str, a2: str, b: str, topn: int = 10, objective: Objective = "3cosadd"
+        self,
+        a: str,
+        a2: str,
+        b: str,
+        topn: int = 10,
+        objective: Objective = "3cosadd",
+        *,
+        candidates: Candidates = None,
     ) -> Neighbours:
         """`a` is to `a2` as `b` is to what?"""
-        if objective == "3cosadd":
-            return self.most_similar([a2, b], [a], topn)
-        if objective != "3cosmul":
-            raise QueryError(f"The objective must be 3cosadd or 3cosmul, not {objective!r}.")
-        rows = self.rows([a, a2, b])
-        near_a, near_a2, near_b = (self.cosines(self.unit_rows(rows)) + 1) / 2
-        return self._best(near_a2 * near_b / (near_a + COSMUL_EPSILON), rows, topn)
+        return self.analogies([(a, a2, b)], topn, objective, candidates=candidates)[0]
+
+    def analogies(
+        self,
+        questions: Iterable[Sequence[str]],
+        topn: int = 10,
+        objective: Objective = "3cosadd",
+        *,
+        candidates: Candidates = None,
+    ) -> list[Neighbours]:
+        """`analogy` for each of many questions `(a, a2, b)`."""
+        asked: list[list[Term]] = []
+        for question in questions:
+            if isinstance(question, str) or len(question) != 3:
+                raise QueryError(f"A question is three words (a, a2, b), not {question!r:.60}.")
+            asked.append([question[1], question[2], question[0]])
+        return self._answer(asked, 2, topn, candidates, objective)
+
+    def tokenize(self, text: str | Sequence[str]) -> list[str]:
+        """A text as the model's own tokenizer and phrases cut it, unknown words included."""
+        return self.wording.words(text)
+
+    def embed(self, texts: str | Iterable[str | Sequence[str]]) -> Any:
+        """The mean vector of each text's known words, or zeros if it has none.
+
+        A text is a string or a list of tokens. One string gives one vector; several texts give
+        a row each, sparse if the model is.
+        """
+        from scipy.sparse import csr_array
+
+        if isinstance(texts, str):
+            means = self.embed([texts])
+            return (means if self.embedding.dense else means.toarray())[0]
+        index = self.index
+        rows = [[index[word] for word in self.tokenize(text) if word in index] for text in texts]
+        sizes = np.array([0, *map(len, rows)])
+        shares = np.repeat(reciprocal(sizes.astype(np.float32)), sizes)
+        cells = shares, np.fromiter(chain.from_iterable(rows), np.int32), sizes.cumsum()
+        return csr_array(cells, shape=(len(rows), len(self))) @ self.vectors
+
+    def _tokenizer(self) -> Tokenizer | None:
+        return None
 
     @cached_property
     def _inverse_norms(self) -> Floats:
@@ -114,11 +189,90 @@ class Space:
         picked = self.vectors[rows]
         return picked if self.embedding.dense else picked.toarray()  # type: ignore[no-any-return]
 
-    def _best(self, scores: Floats, excluded: Ints, topn: int) -> Neighbours:
+    def _unit_terms(self, terms: list[Term]) -> Floats:
+        given = [place for place, term in enumerate(terms) if isinstance(term, np.ndarray)]
+        words: list[Any] = [self.words[0] if isinstance(t, np.ndarray) else t for t in terms]
+        vectors = self._dense_rows(self.rows(words))
+        for place in given:
+            vector = np.asarray(terms[place], np.float32)
+            if vector.shape != vectors.shape[1:] or not np.isfinite(vector).all():
+                raise QueryError(f"A vector must be {vectors.shape[1]:,} finite numbers.")
+            vectors[place] = vector
+        return _unit(vectors)
+
+    def _candidate_rows(self, candidates: Candidates) -> Ints | None:
+        if candidates is None:
+            return None
+        words = [candidates] if isinstance(candidates, str) else candidates
+        rows = np.unique(self.rows(word for word in words if word in self))
+        if not len(rows):
+            raise QueryError("The model knows none of the candidates. Give some of its words.")
+        return rows
+
+    def _answer(
+        self,
+        questions: list[list[Term]],
+        added: int,
+        topn: int,
+        candidates: Candidates,
+        objective: Objective,
+    ) -> list[Neighbours]:
+        """Answer questions of one length, whose first `added` terms count for, the rest against."""
         if topn < 1:
             raise QueryError(f"Ask for at least one neighbour, not {topn}.")
-        scores[excluded] = -np.inf
-        cut = max(len(scores) - topn, 0)
-        rows = np.flatnonzero(scores >= np.partition(scores, cut)[cut])
-        ranked = rows[np.argsort(-scores[rows], kind="stable")][:topn]
-        return [(self.words[row], float(scores[row])) for row in ranked if scores[row] > -np.inf]
+        if objective not in ("3cosadd", "3cosmul"):
+            raise QueryError(f"The objective must be 3cosadd or 3cosmul, not {objective!r}.")
+        pool, words = self._candidate_rows(candidates), self.words
+        size, width = len(self if pool is None else pool), self.vectors.shape[1]
+        length = len(questions[0]) if questions else 1
+        count = min(topn + length, size)
+        most = max(1, min(_QUESTIONS_PER_BATCH, _CELLS_PER_BATCH // max(width, count)))
+        answers: list[Neighbours] = []
+        for start in range(0, len(questions), most):
+            batch = questions[start : start + most]
+            units = self._unit_terms([term for terms in zip(*batch, strict=True) for term in terms])
+            units = units.reshape(length, len(batch), width)
+            score = self._scorer(units, added, objective, pool)
+            step = _CELLS_PER_BATCH // (length * len(batch))
+            places, values = best_scores(score, len(batch), size, count, step)
+            rows = places if pool is None else pool[places]
+            # A query of zeros, such as a text of unknown words, is near to nothing.
+            limits = np.where(units.any(axis=(0, 2)), min(topn, size), 0)
+            for terms, best, scores, limit in zip(
+                batch, rows.tolist(), values.tolist(), limits, strict=True
+            ):
+                own = {term for term in terms if isinstance(term, str)}
+                ranked = zip(map(words.__getitem__, best), scores, strict=True)
+                answers.append([pair for pair in ranked if pair[0] not in own][:limit])
+        return answers
+
+    def _scorer(
+        self, units: Floats, added: int, objective: Objective, pool: Ints | None
+    ) -> Callable[[slice], Floats]:
+        """The scores of a slice of the pool. `units` is indexed by term, question and dimension."""
+        sums = _unit(units[:added].sum(0) - units[added:].sum(0))
+
+        def score(span: slice) -> Floats:
+            whole = span.stop - span.start >= len(self)  # slicing would copy a sparse matrix
+            rows = pool[span] if pool is not None else None if whole else span
+            if objective == "3cosadd":
+                return self.cosines(sums, rows)
+            near = self.cosines(units.reshape(-1, units.shape[2]), rows)
+            near = ((near + 1) / 2).reshape(*units.shape[:2], -1)
+            return near[:added].prod(0) / (near[added:].prod(0) + COSMUL_EPSILON)  # type: ignore[no-any-return]
+
+        return score
+
+
+def _unit(vectors: Floats) -> Floats:
+    return vectors * reciprocal(row_norms(vectors))[:, None]
+
+
+def _terms(given: Any) -> list[Term]:
+    """One term or several, as a list."""
+    if hasattr(given, "toarray"):
+        given = given.toarray()
+    vector = isinstance(given, np.ndarray) and given.ndim == 1 and given.dtype.kind == "f"
+    return (
+        [given] if vector or isinstance(given, str) or not isinstance(given, Iterable) else [*given]
+    )

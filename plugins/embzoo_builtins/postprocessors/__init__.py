@@ -3,6 +3,8 @@
 from embzoo.plugin import Stage
 from embzoo_builtins.postprocessors.contexts import AddContexts
 from embzoo_builtins.postprocessors.eigenvalues import Eig
+from embzoo_builtins.postprocessors.folding import Fold
 from embzoo_builtins.postprocessors.normalize import Nrm
+from embzoo_builtins.postprocessors.retrofitting import Retrofit
 
-STAGES: list[type[Stage]] = [Eig, AddContexts, Nrm]
+STAGES: list[type[Stage]] = [Eig, AddContexts, Nrm, Fold, Retrofit]

@@ -1,0 +1,1 @@
+"""Vector files made elsewhere, and how they become models."""

@@ -1,0 +1,145 @@
+"""The rows of word2vec and GloVe files, text or binary, in batches."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import cast
+
+import numpy as np
+
+from embzoo.arrays import Floats
+
+MAX_KEY_BYTES = 1 << 16
+_MAX_NUMBER_BYTES = 64
+_NUMBER = re.compile(rb"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|nan|inf|infinity)", re.I)
+_DECIMAL = re.compile(rb"[-+]?\d*\.\d+(?:e[-+]?\d+)?", re.I)
+_SEPARATORS = re.compile(rb"[ \t]+")
+
+
+class Fault(Exception):
+    """What is wrong at a line of a text file, or a row of a binary one."""
+
+    def __init__(self, place: int, what: str) -> None:
+        self.place = place
+        self.what = what
+
+
+@dataclass(frozen=True)
+class Rows:
+    keys: list[bytes]
+    vectors: Floats
+    places: list[int]
+    """The line or row of each key, from 1."""
+
+    def __post_init__(self) -> None:
+        for place, key in zip(self.places, self.keys, strict=True):
+            if len(key) > MAX_KEY_BYTES:
+                raise Fault(place, f"has a key of over {MAX_KEY_BYTES:,} bytes")
+        finite = np.isfinite(self.vectors).all(1)
+        if not finite.all():
+            what = "holds NaN, infinity or a number too large for float32"
+            raise Fault(self.places[finite.argmin()], what)
+
+
+def shown(text: bytes) -> str:
+    return repr(text[:40].decode(errors="replace") + "..." * (len(text) > 40))
+
+
+def count_values(line: bytes) -> int:
+    """How many numbers end a line, after its key."""
+    fields = _SEPARATORS.split(line.strip())[1:]
+    words = (count for count, field in enumerate(reversed(fields)) if not _NUMBER.fullmatch(field))
+    return next(words, len(fields))
+
+
+def longest_line(width: int) -> int:
+    return MAX_KEY_BYTES + _MAX_NUMBER_BYTES * width
+
+
+def whole_lines(
+    blocks: Iterable[bytes], first: int, width: int
+) -> Iterator[tuple[int, list[bytes]]]:
+    """Batches of lines, each with the number of its first."""
+    rest = b""
+    for block in blocks:
+        lines = block.split(b"\n")
+        lines[0] = rest + lines[0]
+        rest = lines.pop()
+        yield first, lines
+        first += len(lines)
+        if len(rest) > longest_line(width):
+            raise Fault(first, f"is too long for a key and {width:,} values")
+    yield first, [rest]
+
+
+def text_rows(first: int, lines: list[bytes], width: int) -> Rows:
+    """Parse lines, skipping blank ones. The last `width` fields of each are its vector."""
+    places = [place for place, line in enumerate(lines, first) if line and not line.isspace()]
+    lines = [lines[place - first].rstrip(b" \t\r") for place in places]
+    # Nearly every line is a plain key and values, each after one space.
+    keys, values = [], []
+    for place, line in zip(places, lines, strict=True):
+        key, _, rest = line.partition(b" ")
+        if not key or b"\t" in key or rest.count(b" ") != width - 1:
+            key, rest = _split_unusual(place, line, width)
+        keys.append(key)
+        values.append(rest)
+    try:
+        vectors = _parse(values, width)
+    except ValueError:
+        for row, (place, line) in enumerate(zip(places, lines, strict=True)):
+            keys[row], values[row] = _split_unusual(place, line, width)
+            if bad := [field for field in values[row].split(b" ") if not _NUMBER.fullmatch(field)]:
+                hint = " (decimals need a point)" * (b"," in bad[0])
+                raise Fault(place, f"has {shown(bad[0])} where a number belongs{hint}") from None
+        vectors = _parse(values, width)
+    return Rows(keys, vectors, places)
+
+
+def _split_unusual(place: int, line: bytes, width: int) -> tuple[bytes, bytes]:
+    """Key and values of a line with tabs, runs of spaces, or spaces in its key."""
+    line = line.lstrip(b" \t")
+    fields = list(filter(None, line.replace(b"\t", b" ").split(b" ")))
+    extra, values = fields[1:-width], fields[-width:]
+    # A key may end in a whole number, as `route 66` does, only where no value looks like one.
+    surplus = any(map(_DECIMAL.fullmatch, extra)) or (
+        extra and _NUMBER.fullmatch(extra[-1]) and not all(map(_DECIMAL.fullmatch, values))
+    )
+    if len(fields) <= width or surplus:
+        raise Fault(place, f"has {len(fields) - 1:,} fields after its key, not {width:,} values")
+    end = 0
+    for field in fields[:-width]:
+        end = line.index(field, end) + len(field)
+    return line[:end], b" ".join(values)
+
+
+def _parse(values: list[bytes], width: int) -> Floats:
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    if not values:
+        return np.zeros((0, width), np.float32)
+    # Built from buffers because `pa.array` imports pandas, which takes longer than a small file.
+    data = b" ".join(values)
+    buffers = [None, pa.py_buffer(np.array([0, len(data)], np.int32)), pa.py_buffer(data)]
+    fields = pc.split_pattern(pa.Array.from_buffers(pa.binary(), 1, buffers), " ").values
+    return cast(Floats, np.from_dlpack(pc.cast(fields, pa.float32()))).reshape(len(values), width)
+
+
+def binary_rows(blocks: Iterable[bytes], width: int) -> Iterator[Rows]:
+    """Each row is a key, a space and little-endian floats; a newline may follow it."""
+    rest, row, size = b"", 1, 4 * width
+    for block in blocks:
+        data, at = rest + block, 0
+        keys, values = [], []
+        while 0 <= (space := data.find(b" ", at)) < len(data) - size:
+            keys.append(data[at:space].lstrip(b"\n"))
+            at = space + 1 + size
+            values.append(data[space + 1 : at])
+        vectors = np.frombuffer(b"".join(values), "<f4").reshape(len(keys), width)
+        yield Rows(keys, vectors, list(range(row, row + len(keys))))
+        rest, row = data[at:], row + len(keys)
+        if len(rest) > MAX_KEY_BYTES + size + 1:
+            raise Fault(row, f"has a key of over {MAX_KEY_BYTES:,} bytes")
+    if rest.strip():
+        raise Fault(row, f"is cut short of its {width:,} values")

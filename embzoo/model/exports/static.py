@@ -1,0 +1,94 @@
+"""A folder that model2vec and sentence-transformers load as a static embedding."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from embzoo.errors import QueryError
+from embzoo.model.embedding import Embedding
+from embzoo.model.exports.tables import filled
+from embzoo.model.wording import Wording, default_tokenizer
+
+FILES = frozenset({"config.json", "model.safetensors", "modules.json", "tokenizer.json"})
+_MODULE = {
+    "idx": 0,
+    "name": "0",
+    "path": ".",
+    "type": "sentence_transformers.models.StaticEmbedding",
+}
+_LETTERS = r"[\p{L}\p{N}][\p{L}\p{N}\p{M}]*"
+_WORD = rf"{_LETTERS}(?:(?:[\x{{200c}}\x{{200d}}']|_+|(?<=\d)[.,](?=\d)){_LETTERS})*"
+
+
+def write_static(embedding: Embedding, wording: Wording, folder: Path) -> None:
+    """The tokenizer cuts Unicode words, or at whitespace if the model's own keeps punctuation."""
+    from safetensors.numpy import save
+
+    try:
+        own = wording.tokenizer
+    except QueryError:  # its plugin is gone, so it is as unknown as that of imported vectors
+        own = None
+    tokenize = (own or default_tokenizer()).tokenize
+    by_words = tokenize("a,b") != ["a,b"]
+    vocabulary = {word: row for row, word in enumerate(embedding.words)}
+    spelled = _spelled_phrases(embedding, vocabulary, wording.caseless)
+    whole = [*spelled, *(_uncut_keys(embedding.words, tokenize) if by_words else ())]
+    unknown = "[UNK]"
+    while unknown in vocabulary:
+        unknown = f"[{unknown}]"
+    vocabulary |= {key: row for row, key in enumerate([*spelled, unknown], len(vocabulary))}
+
+    vectors = filled(embedding)
+    zeros = np.zeros_like(vectors[:1])
+    vectors = np.concatenate([vectors, vectors[list(spelled.values())], zeros])
+    traits = {"single_word": True, "normalized": True}
+    traits |= {"lstrip": False, "rstrip": False, "special": False}
+    tokenizer = {
+        "version": "1.0",
+        "added_tokens": [{"id": vocabulary[key], "content": key} | traits for key in whole],
+        "normalizer": _normalizer(by_words and own is not None, wording.caseless),
+        "pre_tokenizer": (
+            {"type": "Split", "pattern": {"Regex": _WORD}, "behavior": "Removed", "invert": True}
+            if by_words
+            else {"type": "WhitespaceSplit"}
+        ),
+        "model": {"type": "WordLevel", "vocab": vocabulary, "unk_token": unknown},
+    }
+    config = {"model_type": "model2vec", "hidden_dim": vectors.shape[1], "normalize": False}
+    folder.mkdir()
+    (folder / "model.safetensors").write_bytes(save({"embeddings": vectors}))
+    for name, content in {"tokenizer": tokenizer, "config": config, "modules": [_MODULE]}.items():
+        (folder / f"{name}.json").write_bytes(msgspec.json.encode(content))
+
+
+def _spelled_phrases(embedding: Embedding, rows: dict[str, int], caseless: bool) -> dict[str, int]:
+    """The row of each phrase under its words with spaces, which is how text holds it."""
+    spelling: dict[str, str] = {}
+    for phrase in sorted(embedding.phrases, key=lambda phrase: phrase.round):
+        parts = (spelling.get(part, part) for part in (phrase.left, phrase.right))
+        spelling.setdefault(phrase.word, " ".join(parts))
+    if caseless:
+        spelling = {word.lower(): text.lower() for word, text in spelling.items()}
+    return {
+        text: rows[word] for word, text in spelling.items() if word in rows and text not in rows
+    }
+
+
+def _uncut_keys(words: list[str], tokenize: Callable[[str], list[str]]) -> list[str]:
+    """Keys such as `u.s.` and `well-known`, which must be found before the text is cut."""
+    unusual = (word for word in words if word.strip() and not word.isalnum())
+    return [word for word in unusual if tokenize(word) not in ([word], [word.lower()])]
+
+
+def _normalizer(composed: bool, caseless: bool) -> dict[str, Any]:
+    steps: list[dict[str, Any]] = [{"type": "Lowercase"}] if caseless else []
+    if composed:
+        steps += [
+            {"type": "Replace", "pattern": {"String": "\u2019"}, "content": "'"},
+            {"type": "Replace", "pattern": {"Regex": "[\u00ad\ufeff]"}, "content": ""},
+            {"type": "NFC"},
+        ]
+    return {"type": "Sequence", "normalizers": steps}

@@ -1,0 +1,79 @@
+"""Vector files, queries and post-processors, beside gensim."""
+
+import time
+
+from harness import Run, peer, report
+from quality import scores
+
+import embzoo
+
+SVD = "del|win5|dyn|sub1e-4|ppmi|cds|svd-d300-eig0.5"
+QUERIES = 1000
+
+
+def _model(bench):
+    return embzoo.build(f"split|{SVD}", bench.corpus(), registry=bench.work / "vectors")
+
+
+def _timed(name, work):
+    began = time.perf_counter()
+    work()
+    return Run(name, time.perf_counter() - began)
+
+
+def gensim_side(path):
+    """Prints the seconds to read, to write and to query, without start-up."""
+    from gensim.models import KeyedVectors
+
+    loaded = []
+    read = _timed("", lambda: loaded.append(KeyedVectors.load_word2vec_format(path)))
+    [keyed] = loaded
+    write = _timed("", lambda: keyed.save_word2vec_format(f"{path}.gensim"))
+    words = keyed.index_to_key[:: len(keyed) // QUERIES][:QUERIES]
+    queries = [_timed("", lambda: [keyed.most_similar(word) for word in words]) for _ in range(3)]
+    print(read.seconds, write.seconds, min(run.seconds for run in queries))
+
+
+def queries_side(home, model_id):
+    model = embzoo.load(model_id, registry=home)
+    words = model.words[:: len(model) // QUERIES][:QUERIES]
+    print(min(_timed("", lambda: model.neighbours(words)).seconds for _ in range(3)))
+
+
+def bench_vectors(bench):
+    """Reading and writing word2vec text, and 1,000 neighbour queries (best of three)."""
+    model, path, home = _model(bench), bench.work / "vectors.txt", bench.work / "vectors"
+    write = bench.embzoo("export", model.id, path, home=home, name="embzoo export")
+    read = bench.embzoo("import", path, home=bench.new_home(), name="embzoo import")
+    queries = float(peer("", queries_side, home, model.id).output)
+    theirs = [Run("gensim", float(s)) for s in peer("", gensim_side, path).output.split()]
+    report("Reading word2vec text", read, baseline=theirs[0])
+    report("Writing word2vec text", write, baseline=theirs[1])
+    report("1,000 neighbour queries", Run("model.neighbours", queries), baseline=theirs[2])
+
+
+def _report_scores(bench, models):
+    print(f"\n{'':18}{'WS353':>8}{'MEN':>8}{'SimLex':>8}{'Rare':>8}{'Google':>8}{'mean':>8}")
+    for name, model in models.items():
+        found = scores(bench.data, model.words, model.vectors)
+        print(f"{name:18}" + "".join(f"{score:8.3f}" for score in (*found, sum(found) / 5)))
+
+
+def bench_retrofit(bench):
+    """Retrofitting the SVD model to PPDB and FrameNet."""
+    models, runs, home = {"svd": _model(bench)}, [], bench.work / "vectors"
+    for lexicon in ("ppdb", "framenet"):
+        spec = f"retrofit-lexicon={lexicon}"
+        runs.append(bench.embzoo("apply", models["svd"].id, spec, home=home, name=lexicon))
+        models[lexicon] = embzoo.load(registry=home)
+        runs.append(Run("  the stage alone", models[lexicon].manifest["steps"][-1]["seconds"]))
+    report("Retrofitting", *runs)
+    _report_scores(bench, models)
+
+
+def bench_fold(bench):
+    """The four ways to merge case variants, on a cased model of enwiki-raw."""
+    corpus = bench.data / "corpora" / "enwiki-raw"
+    cased = embzoo.build(f"words-cased|min10|{SVD}", corpus, registry=bench.work / "vectors")
+    ways = ("fewest", "average", "frequent", "most")
+    _report_scores(bench, {by: embzoo.apply(cased, f"fold-by={by}") for by in ways})
