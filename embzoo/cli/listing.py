@@ -10,12 +10,14 @@ from typing import Any
 
 from embzoo.cli.output import visible
 
-_NARROWEST_SPEC = 24
+_NARROWEST_SPEC = 20
 _GAP = "  "
 
 
 def cell(field: str, value: object) -> str:
     """A field's value as a table shows it."""
+    if isinstance(value, str):
+        return value if value.isprintable() else visible(value)
     if isinstance(value, list):
         return ", ".join(cell(field, item) for item in value)
     if isinstance(value, bool):
@@ -65,11 +67,10 @@ def print_csv(fields: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
 
 def _inert(value: object) -> object:
     """Text that a spreadsheet would run as a formula gets the apostrophe that keeps it text."""
-    if isinstance(value, list | dict):
-        value = ", ".join(map(str, value))
-    if not isinstance(value, str):
+    if not isinstance(value, (str, list, dict)):
         return value
-    return "'" * value.lstrip().startswith(("=", "+", "-", "@")) + visible(value)
+    text = cell("", value)
+    return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
 def _width(text: str) -> int:

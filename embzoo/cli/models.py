@@ -41,14 +41,14 @@ def list_models(
     if len(conditions) > 1:
         conditions = [f"({condition})" for condition in conditions]
     listing = store.listing(" and ".join(conditions), ", ".join(sort or []))
-    listing.manifests = listing.manifests[:count]
+    listing.models = listing.models[:count]
     chosen = listing.fields_in(None, fields)
     if json:
         print_json(listing.records(chosen and list(dict.fromkeys(["id", *chosen]))))
     elif csv:
         chosen = chosen or listing.fields
         print_csv(chosen, listing.rows(chosen))
-    elif listing.manifests:
+    elif listing.models:
         print_columns(*((chosen, listing.rows(chosen)) if chosen else _overview(listing)))
     elif listing.total:
         note(f"None of the {listing.total:,} models matches.")
@@ -67,12 +67,14 @@ def _overview(listing: Any) -> tuple[list[str], list[Any]]:
     for field in ("names", "tags"):
         if not any(columns[field]):
             del columns[field]
+    if len(fields) > len(basic) and "date" not in listing.used:
+        del columns["date"]  # to make room
     for field in {"corpus", "seed"} - set(listing.used):
         if len(set(columns[field])) == 1:
             del columns[field]
     columns["spec"] = tuple(
-        f"{m['parent'][:8]} + {m['spec_as_typed']}" if "parent" in m else m["spec_as_typed"]
-        for m in listing.manifests
+        f"{m.parent[:8]} + {m.spec_as_typed}" if m.parent else m.spec_as_typed or m.spec
+        for m in listing.models
     )
     return list(columns), list(zip(*columns.values(), strict=True))
 

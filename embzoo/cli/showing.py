@@ -60,7 +60,7 @@ def _print_lines(lines: Iterable[tuple[str, str]]) -> None:
 
 
 def _relative(model: Mapping[str, Any]) -> str:
-    return f"{model['id']}  {model['spec_as_typed'] or '(not in this registry)'}"
+    return f"{model['id']}  {model['spec_as_typed'] or model['spec'] or '(not in this registry)'}"
 
 
 def _step(step: Mapping[str, Any]) -> tuple[str, ...]:

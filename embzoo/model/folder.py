@@ -83,14 +83,9 @@ def read_plain(path: str | Path, limit: int = MAX_RECORD_BYTES) -> bytes:
 def read_manifest(folder: Path) -> Manifest:
     if folder.is_symlink():
         raise damaged(folder.name, "its folder is a link", "Put a copy of the folder in its place.")
-    return manifest_at(str(folder), folder.name)
-
-
-def manifest_at(folder: str, name: str) -> Manifest:
-    """`read_manifest` for a listing, which has ruled out links and has no time for `Path`."""
-    content = b""
+    name, content = folder.name, b""
     try:
-        content = read_plain(f"{folder}/{MANIFEST}")
+        content = read_plain(folder / MANIFEST)
         manifest = _MANIFESTS.decode(content)
     except (OSError, ValueError, RecursionError) as error:
         with suppress(ValueError, RecursionError):

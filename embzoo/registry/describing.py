@@ -11,15 +11,15 @@ from embzoo.registry.scores import read_scores
 
 
 def describe(model: Model, home: Path) -> dict[str, Any]:
-    manifests = {manifest["id"]: manifest for manifest in Listing(home).manifests}
+    others = {other.id: other for other in Listing(home).models}
     line = [model.id]
-    while line[-1] in manifests and (up := manifests[line[-1]].get("parent")) and up not in line:
-        line.append(up)
-    children = [other for other, m in manifests.items() if m.get("parent") == model.id]
+    while line[-1] in others and (parent := others[line[-1]].parent) and parent not in line:
+        line.append(parent)
+    children = [other.id for other in others.values() if other.parent == model.id]
 
-    def relative(other: str) -> dict[str, str | None]:
-        known: Any = manifests.get(other, {})
-        return {"id": other, "spec": known.get("spec"), "spec_as_typed": known.get("spec_as_typed")}
+    def relative(model_id: str) -> dict[str, str | None]:
+        specs = {key: getattr(others.get(model_id), key, None) for key in ("spec", "spec_as_typed")}
+        return {"id": model_id, **specs}
 
     scored = "json" in suffixes(home / SCORES).get(model.id, [])  # which leaves out links
     return {

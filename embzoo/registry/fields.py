@@ -2,26 +2,13 @@
 
 import os
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import msgspec
-
-from embzoo.model.folder import read_plain
-from embzoo.model.manifest import Manifest
-from embzoo.registry.home import SCORES, TAGS
+from embzoo.registry.home import TAGS
 from embzoo.registry.labels import read_names, suffixes
-
-
-class BriefScore(msgspec.Struct, gc=False):
-    """The part of a stored score that a listing needs."""
-
-    set: str
-    metric: str
-    score: float | None
-    coverage: float | None
+from embzoo.registry.summary import BriefScore, Summary, read_brief_scores
 
 
 class _ScoreField(NamedTuple):
@@ -31,12 +18,9 @@ class _ScoreField(NamedTuple):
     """`None` stands for the set's first metric."""
 
 
-_SCORES = msgspec.json.Decoder(list[BriefScore])
-
-
-def corpus_label(manifest: Manifest) -> str | None:
+def _corpus_label(model: Summary) -> str | None:
     """A few words on where a model's text, or its vectors, came from."""
-    origin = manifest["corpus"] or manifest.get("imported") or {}
+    origin = model.corpus or model.imported or {}
     paths = origin.get("paths") or origin.get("path")
     if not paths:
         return str(origin["source"]) if "source" in origin else None
@@ -44,27 +28,35 @@ def corpus_label(manifest: Manifest) -> str | None:
     return os.path.basename(str(first)) + (f" +{len(others)}" if others else "")  # noqa: PTH119
 
 
-def _method(manifest: Manifest) -> str | None:
-    found = (stage["name"] for stage in manifest["stages"] if stage["kind"] == "factorizer")
+def _method(model: Summary) -> str | None:
+    found = (stage.name for stage in model.stages if stage.kind == "factorizer")
     return next(found, None)
 
 
-_SUMMARY: dict[str, Callable[[Manifest], object]] = {
-    "created": lambda m: m["created"],
-    "date": lambda m: m["created"][:10],
-    "spec": lambda m: m["spec"],
-    "spec_as_typed": lambda m: m["spec_as_typed"],
+def _options(model: Summary, name: str) -> dict[str, Any] | None:
+    """Of a stage that occurs twice, the later one counts."""
+    for stage in reversed(model.stages):
+        if stage.name == name:
+            return stage.options
+    return None
+
+
+_SUMMARY: dict[str, Callable[[Summary], object]] = {
+    "created": lambda m: m.created,
+    "date": lambda m: m.created[:10],
+    "spec": lambda m: m.spec,
+    "spec_as_typed": lambda m: m.spec_as_typed,
     "method": _method,
-    "vocabulary": lambda m: m["vectors"]["words"],
-    "dimensions": lambda m: m["vectors"]["dimensions"],
-    "seed": lambda m: m["seed"],
-    "device": lambda m: m["device"],
-    "backend": lambda m: m["backend"],
-    "threads": lambda m: m["threads"],
-    "seconds": lambda m: round(sum(step["seconds"] for step in m["steps"]), 3),
-    "parent": lambda m: m.get("parent"),
-    "imported": lambda m: "imported" in m,
-    "corpus": corpus_label,
+    "vocabulary": lambda m: m.vectors.words,
+    "dimensions": lambda m: m.vectors.dimensions,
+    "seed": lambda m: m.seed,
+    "device": lambda m: m.device,
+    "backend": lambda m: m.backend,
+    "threads": lambda m: m.threads,
+    "seconds": lambda m: round(sum(step.seconds for step in m.steps), 3),
+    "parent": lambda m: m.parent,
+    "imported": lambda m: m.imported is not None,
+    "corpus": _corpus_label,
 }
 
 
@@ -73,27 +65,27 @@ class Fields:
 
     def __init__(self, home: Path) -> None:
         self._home = home
-        self._scores: dict[str, list[BriefScore]] = {}
+        self._scores: dict[str, tuple[BriefScore, ...]] = {}
         self._score_fields: dict[str, _ScoreField] = {}
-        self._stages: dict[str, dict[str, dict[str, Any]]] = {}
 
-    def of_recipes(self, models: list[Manifest]) -> list[str]:
+    def of_recipes(self, models: list[Summary]) -> list[str]:
         """All the fields of these models but their scores."""
         stages: dict[str, dict[str, Any]] = {}
         corpus: dict[str, Any] = {}
-        for manifest in models:
-            corpus.update(manifest["corpus"] or ())
-            for stage in manifest["stages"]:
-                stages.setdefault(stage["name"], {}).update(stage["options"])
+        for model in models:
+            corpus.update(model.corpus or ())
+            for stage in model.stages:
+                if stage.options or stage.name not in stages:
+                    stages.setdefault(stage.name, {}).update(stage.options)
         names = ["id", "name", "names", "tags", *_SUMMARY]
         names += [f"corpus.{key}" for key, value in corpus.items() if not isinstance(value, dict)]
         for stage_name, options in stages.items():
             names += [stage_name, *(f"{stage_name}.{option}" for option in options)]
         return list(dict.fromkeys(names))
 
-    def of_scores(self, models: list[Manifest], short: bool = False) -> list[str]:
+    def of_scores(self, models: list[Summary], short: bool = False) -> list[str]:
         """`score.SET.METRIC` and `coverage.SET`; with `short`, also `score.SET`."""
-        scored = {(s.set, s.metric): None for m in models for s in self.scores(m["id"])}
+        scored = {(s.set, s.metric): None for m in models for s in self.scores(m.id)}
         found = {}
         for name, metric in scored:
             if short:
@@ -103,22 +95,19 @@ class Fields:
         self._score_fields |= found
         return list(found)
 
-    def scores(self, model_id: str) -> list[BriefScore]:
+    def scores(self, model_id: str) -> tuple[BriefScore, ...]:
         if model_id not in self._scores:
-            self._scores[model_id] = []
-            with suppress(OSError, ValueError, RecursionError):
-                content = read_plain(f"{self._home}/{SCORES}/{model_id}.json")
-                self._scores[model_id] = _SCORES.decode(content)
+            self._scores[model_id] = read_brief_scores(self._home, model_id)
         return self._scores[model_id]
 
-    def column(self, field: str, models: list[Manifest]) -> list[Any]:
+    def column(self, field: str, models: list[Summary]) -> list[Any]:
         """A field's value for each model. A stage is true or false; what is absent is `None`."""
         head, _, option = field.partition(".")
         if field in _SUMMARY:
             return list(map(_SUMMARY[field], models))
         if head == "corpus":
-            return [(manifest["corpus"] or {}).get(option) for manifest in models]
-        ids = [manifest["id"] for manifest in models]
+            return [(model.corpus or {}).get(option) for model in models]
+        ids = [model.id for model in models]
         if field == "id":
             return ids
         if field == "name":
@@ -128,10 +117,7 @@ class Fields:
             return [labels.get(model_id, []) for model_id in ids]
         if field in self._score_fields:
             return [self._score(model_id, *self._score_fields[field]) for model_id in ids]
-        for manifest in models:
-            if manifest["id"] not in self._stages:
-                self._stages[manifest["id"]] = {s["name"]: s["options"] for s in manifest["stages"]}
-        stages = [self._stages[model_id].get(head) for model_id in ids]
+        stages = [_options(model, head) for model in models]
         if option:
             return [options.get(option) if options else None for options in stages]
         return [options is not None for options in stages]

@@ -1,43 +1,28 @@
 """The registry as a table. There is no index to go stale or be planted: manifests are read anew."""
 
-import gc
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from embzoo.errors import RegistryError
-from embzoo.model.folder import MANIFEST, manifest_at, read_manifest
-from embzoo.model.manifest import Manifest
+from embzoo.model.folder import MANIFEST
 from embzoo.registry.fields import Fields, declared_fields
 from embzoo.registry.home import MODELS, children
 from embzoo.registry.labels import ID
-
-
-@contextmanager
-def _without_cycle_search() -> Iterator[None]:
-    """Python would search the growing heap of manifests for cycles again and again."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
+from embzoo.registry.summary import Summary, read_summary
 
 
 class Listing:
     """The models that match `where`, in the order of `sort` and then newest first."""
 
-    @_without_cycle_search()
     def __init__(self, home: Path, where: str | None = None, sort: str | None = None) -> None:
         self.problems: list[str] = []
         """A message for each model that cannot be read."""
         self._fields = Fields(home)
         self._known: list[str] = []
-        self._all = sorted(self._read(home), key=lambda m: (m["created"], m["id"]), reverse=True)
-        self.manifests = self._all
+        self._all = sorted(self._read(home), key=lambda m: (m.created, m.id), reverse=True)
+        self.models = self._all
         self.used = self.fields_in(where, sort)
         """The fields that `where` and `sort` name."""
         if where or sort:
@@ -48,11 +33,11 @@ class Listing:
             rows = self.rows(["names" if field == "name" else field for field in columns])
             # The names of the other fields serve for hints.
             numbers = select(columns + self._known, rows, where, sort)
-            self.manifests = [self._all[number] for number in numbers]
+            self.models = [self._all[number] for number in numbers]
 
     @property
     def ids(self) -> list[str]:
-        return [manifest["id"] for manifest in self.manifests]
+        return [model.id for model in self.models]
 
     @property
     def total(self) -> int:
@@ -60,16 +45,13 @@ class Listing:
         return len(self._all)
 
     @property
-    @_without_cycle_search()
     def fields(self) -> list[str]:
         """Every field that one of the matches has."""
-        return self._fields.of_recipes(self.manifests) + self._fields.of_scores(self.manifests)
+        return self._fields.of_recipes(self.models) + self._fields.of_scores(self.models)
 
-    @_without_cycle_search()
     def rows(self, fields: Sequence[str]) -> list[tuple[Any, ...]]:
-        return list(zip(*(self._fields.column(f, self.manifests) for f in fields), strict=True))
+        return list(zip(*(self._fields.column(f, self.models) for f in fields), strict=True))
 
-    @_without_cycle_search()
     def records(self, fields: Sequence[str] | None = None) -> list[dict[str, Any]]:
         fields = fields or self.fields
         return [dict(zip(fields, row, strict=True)) for row in self.rows(fields)]
@@ -90,17 +72,14 @@ class Listing:
         except UnknownFieldError:
             return fields_in(list(dict.fromkeys(known + declared_fields())), where, sort)
 
-    def _read(self, home: Path) -> Iterator[Manifest]:
+    def _read(self, home: Path) -> Iterator[Summary]:
         for entry in children(home / MODELS):
             try:
-                if not ID.fullmatch(entry.name):
-                    if entry.is_dir(follow_symlinks=False) and Path(entry, MANIFEST).exists():
-                        model_id = read_manifest(Path(entry))["id"]
-                        self.problems.append(f"To use {entry.path}, name the folder {model_id}.")
-                elif entry.is_symlink():
-                    read_manifest(Path(entry))  # which refuses it
-                else:
-                    yield manifest_at(entry.path, entry.name)
+                if ID.fullmatch(entry.name):
+                    yield read_summary(entry)
+                elif entry.is_dir(follow_symlinks=False) and Path(entry, MANIFEST).exists():
+                    model_id = read_summary(entry).id
+                    self.problems.append(f"To use {entry.path}, name the folder {model_id}.")
             except (RegistryError, OSError) as error:
                 if os.path.lexists(entry):  # else it was removed meanwhile
                     self.problems.append(str(error))

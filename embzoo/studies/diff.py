@@ -7,6 +7,7 @@ from embzoo.errors import QueryError
 from embzoo.model.model import Model
 from embzoo.registry.fields import Fields
 from embzoo.registry.registry import Registry, RegistryLike
+from embzoo.registry.summary import summarize
 
 COMPARED_WORDS = 1000
 _CHANGED_WORDS = 10
@@ -88,9 +89,9 @@ def _fields(model: Model) -> Fields:
 
 
 def _recipe(model: Model) -> dict[str, Any]:
-    fields, manifests = _fields(model), [model.manifest]
-    names = (name for name in fields.of_recipes(manifests) if name not in _NOT_OF_THE_RECIPE)
-    values = {name: fields.column(name, manifests)[0] for name in names}
+    fields, summaries = _fields(model), [summarize(model.manifest)]
+    names = (name for name in fields.of_recipes(summaries) if name not in _NOT_OF_THE_RECIPE)
+    values = {name: fields.column(name, summaries)[0] for name in names}
     for stage in model.manifest["stages"]:
         values[f"{stage['name']} (code)"] = f"{stage['revision']} {stage.get('source', '')[:12]}"
         values |= {f"{stage['name']}.{o} (sha256)": h[:16] for o, h in stage["files"].items()}

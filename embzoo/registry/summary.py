@@ -1,0 +1,77 @@
+"""The parts of manifests and scores that a listing needs. They decode several times as fast."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from embzoo.model.folder import MANIFEST, read_manifest, read_plain
+from embzoo.model.manifest import FORMAT, Manifest
+from embzoo.registry.home import SCORES
+
+
+class _Stage(msgspec.Struct, gc=False):
+    name: str
+    kind: str
+    options: dict[str, bool | int | float | str]
+
+
+class _Step(msgspec.Struct, gc=False):
+    seconds: float
+
+
+class _Size(msgspec.Struct, gc=False):
+    words: int
+    dimensions: int
+
+
+class Summary(msgspec.Struct, gc=False):
+    format: int
+    id: str
+    created: str
+    spec: str
+    spec_as_typed: str
+    stages: tuple[_Stage, ...]
+    corpus: dict[str, Any] | None
+    seed: int
+    device: str
+    backend: str
+    threads: int
+    steps: tuple[_Step, ...]
+    vectors: _Size
+    parent: str | None = None
+    imported: dict[str, Any] | None = None
+
+
+class BriefScore(msgspec.Struct, gc=False):
+    set: str
+    metric: str
+    score: float | None
+    coverage: float | None
+
+
+_SUMMARY = msgspec.json.Decoder(Summary)
+_SCORES = msgspec.json.Decoder(tuple[BriefScore, ...])
+
+
+def summarize(manifest: Manifest) -> Summary:
+    return msgspec.convert(manifest, Summary)
+
+
+def read_summary(folder: os.DirEntry[str]) -> Summary:
+    try:
+        if not folder.is_symlink():
+            summary = _SUMMARY.decode(read_plain(f"{folder.path}/{MANIFEST}"))
+            if summary.format == FORMAT and summary.id == folder.name:
+                return summary
+    except (OSError, ValueError, RecursionError):
+        pass
+    return summarize(read_manifest(Path(folder)))  # which says what is wrong
+
+
+def read_brief_scores(home: Path, model_id: str) -> tuple[BriefScore, ...]:
+    with suppress(OSError, ValueError, RecursionError):
+        return _SCORES.decode(read_plain(f"{home}/{SCORES}/{model_id}.json"))
+    return ()
