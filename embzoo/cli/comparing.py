@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -210,3 +211,49 @@ def _print_sweep(done: Sweep) -> None:
     )
     if work.registry_bytes + work.cache_bytes > work.free_bytes:
         note("That may not fit. Use --no-vectors, or lower $EMBZOO_CACHE_SIZE.")
+
+
+@app.command(rich_help_panel="Compare")
+def report(
+    sets: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="NAME", help="Only these stored sets, and their mean."),
+    ] = None,
+    by: Annotated[
+        str | None, typer.Option(metavar="MEASURE", help="The measure to lead with; else a mean.")
+    ] = None,
+    where: Annotated[
+        str | None, typer.Option(metavar="EXPR", help="Only the models that match, as in list.")
+    ] = None,
+    html: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Write one page with plots.")
+    ] = None,
+    csv: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Write every table as CSV; - for stdout.")
+    ] = None,
+    json: options.Json = False,
+    registry: options.RegistryDir = None,
+) -> None:
+    """Compare methods, each tuned by cross-validation, with tests of significance."""
+    from embzoo.studies import report_tables as tables
+
+    if json and csv == "-":
+        raise typer.BadParameter("--json and --csv - both print to stdout. Give --csv a file.")
+    file = None if csv == "-" else csv
+    made = embzoo.report(sets, by=by, where=where, html=html, csv=file, registry=registry)
+    if json:
+        print_json(made)
+    elif csv == "-":
+        sys.stdout.buffer.write(made.csv().encode())
+    else:
+        for place, one in enumerate(made.corpora):
+            say(*[""] * (place > 0), f"{one.corpus}: {one.summary}", style="bold")
+            if one.shared_stages:
+                say(f"Every setting has {'|'.join(one.shared_stages)}")
+            led = (tables.best_table, tables.difference_table, tables.gain_table)
+            for table in (*(make(one, one.lead) for make in led), tables.overview_table(one)):
+                if table.rows:
+                    say("", table.title, style="bold")
+                    print_table(table.headers, table.rows)
+            note(*one.notes)
+    note(*(f"Wrote {path}." for path in (html, file) if path))

@@ -1,16 +1,18 @@
 """Scores under weights on the items. A resample, a fold and a subset are all such weights."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 
 from embzoo.arrays import Array, Floats, Ints, Mask
-from embzoo.compute.job import derive_seed, spans
+from embzoo.compute.job import derive_seed
 from embzoo.evaluation.outcomes import Outcome, dense_ranks
 
-RESAMPLES = 1000
+BATCHES, BATCH = 20, 50
+"""A bootstrap has this many batches of this many resamples."""
 CONFIDENCE = 0.95
-_WEIGHTS_AT_ONCE = 1 << 18
+Scorer: TypeAlias = Callable[[Floats], Floats]
 
 
 class Sample:
@@ -26,37 +28,35 @@ class Sample:
 
     def score(self, answers: Array) -> float:
         """The score of a model's answers; NaN if there is none."""
-        return float(self.scores(answers, np.ones((self.size, 1)))[0])
+        return float(self.scorer(answers)(np.ones((self.size, 1)))[0])
 
-    def scores(self, answers: Array, weights: Floats) -> Floats:
-        """The score under each column of weights, as if each group occurred that many times."""
-        if not self.size:
-            return np.full(weights.shape[1], np.nan)
-        answers = answers[self.items]
-        with np.errstate(invalid="ignore", divide="ignore"):
-            if self._ratings is None:
-                totals = np.bincount(self.groups, answers) @ weights
-                return totals / (np.bincount(self.groups) @ weights)
+    def scorer(self, answers: Array) -> Scorer:
+        """Gives the score under each column of weights, as if each group occurred so often."""
+        if self._ratings is None:
+            totals, sizes = np.bincount(self.groups, answers[self.items]), np.bincount(self.groups)
+            return lambda weights: _ratio(totals @ weights, sizes @ weights)
+        ranking, ratings = _Ranking(answers[self.items]), self._ratings
+
+        def spearman(weights: Floats) -> Floats:
             weights = weights[self.groups]
-            x, y = _Ranking(answers).centred(weights), self._ratings.centred(weights)
+            x, y = ranking.centred(weights), ratings.centred(weights)
             xy, xx, yy = (np.einsum("ij,ij,ij->j", weights, *p) for p in ((x, y), (x, x), (y, y)))
-            return np.clip(xy / np.sqrt(xx) / np.sqrt(yy), -1, 1)  # type: ignore[no-any-return]
+            return np.clip(_ratio(xy, np.sqrt(xx) * np.sqrt(yy)), -1, 1)
 
-    def resamples(self, count: int = RESAMPLES) -> Iterator[Floats]:
-        """Bootstrap weights, some columns at a time. They are the same for every model."""
-        random = self._random("resamples")
-        rows = self.size if self._ratings is None else len(self.items)
-        for start, stop in spans(count, max(_WEIGHTS_AT_ONCE // max(rows, 1), 1)):
-            columns = stop - start
-            drawn = random.integers(max(self.size, 1), size=(self.size, columns))
-            cells = (drawn * columns + np.arange(columns)).ravel()
-            yield np.bincount(cells, minlength=len(cells)).reshape(-1, columns).astype(np.float32)
+        return spearman
+
+    def resample(self, batch: int) -> Floats:
+        """Bootstrap weights for a numbered batch of resamples. Every model gets the same."""
+        drawn = self._random(f"batch {batch}").integers(self.size or 1, size=(self.size, BATCH))
+        cells = (drawn * BATCH + np.arange(BATCH)).ravel()
+        return np.bincount(cells, minlength=len(cells)).reshape(-1, BATCH).astype(np.float32)
 
     def bootstrap(self, answers: Array) -> Floats:
         """The score in each resample; NaN if there are too few groups to vary."""
         if self.size < 2:
-            return np.full(RESAMPLES, np.nan)
-        return np.concatenate([self.scores(answers, weights) for weights in self.resamples()])
+            return np.full(BATCHES * BATCH, np.nan)
+        scores = self.scorer(answers)
+        return np.concatenate([scores(self.resample(batch)) for batch in range(BATCHES)])
 
     def halves(self, splits: int) -> Floats:
         """Weights of 0 and 1 for random halves. Columns `2i` and `2i + 1` complete each other."""
@@ -82,6 +82,10 @@ class _Ranking:
         below = np.zeros((len(weights) + 1, weights.shape[1]), weights.dtype)
         np.cumsum(weights[self._order], axis=0, out=below[1:])
         return below[self._first] + below[self._last] - below[-1]  # type: ignore[no-any-return]
+
+
+def _ratio(above: Floats, below: Floats) -> Floats:
+    return np.divide(above, below, out=np.full(len(above), np.nan), where=below > 0)
 
 
 def interval(draws: Floats) -> list[float] | None:

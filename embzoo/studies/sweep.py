@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, Unpack
+from typing import Literal, Unpack
 
 from embzoo.compute.progress import Listener
 from embzoo.corpus.source import Reading
@@ -126,11 +126,7 @@ def _survey(builder: Builder, recipe: Recipe, exam: Exam, keep_vectors: bool) ->
     """A recipe's run: `reused` if nothing is left to do, else `planned`."""
     registry, model_id = builder.registry, recipe.keys(builder.text.facts["sha256"]).model
     run = Run(model_id, recipe.plan.spec, recipe.seed)
-    try:
-        there = registry.stored(model_id) if keep_vectors else registry.folder(model_id).exists()
-    except EmbzooError:
-        return run
-    if there in (None, False):
+    if model_id not in registry or (keep_vectors and registry.stored(model_id) is None):
         return run
     scores = stored_scores(registry.home, model_id, exam)
     return run if scores is None else replace(run, status="reused", scores=scores)
@@ -153,5 +149,5 @@ def _make(builder: Builder, recipe: Recipe, exam: Exam, keep_vectors: bool) -> l
 class _HeldCache(StageCache):
     """Evicts nothing, so that a group keeps its factors however small the cap. `sweep` trims."""
 
-    def trim(self, *args: Any, **kwargs: Any) -> Any:
-        return None
+    def trim(self, size: int | str | None = None) -> None:
+        pass

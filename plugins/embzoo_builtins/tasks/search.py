@@ -15,6 +15,8 @@ from embzoo.plugin.tasks import UNKNOWN, Vocabulary
 EPSILON = np.float32(1e-3)
 """Keeps 3CosMul from dividing by zero: Levy, Goldberg and Dagan's value."""
 BLOCK = 256
+_DENSE_SHARE = 0.35
+"""Where more of the asked words than this have a context, a dense row is quicker than a list."""
 
 
 def best_words(questions: Ints, vocabulary: Vocabulary, job: Job) -> Ints:
@@ -49,14 +51,19 @@ def _dense_cosines(vocabulary: Vocabulary, asked: Ints) -> Callable[[int, int], 
 
 
 def _sparse_cosines(vocabulary: Vocabulary, asked: Ints) -> Callable[[int, int], Floats]:
-    by_context, vectors = vocabulary.unit(asked).tocsc(), vocabulary.embedding.vectors
-    queries = by_context.indptr.astype(np.int64), by_context.indices.astype(np.uint32)
+    by_context, vectors = vocabulary.unit(asked).T.tocsr(), vocabulary.embedding.vectors
+    starts = by_context.indptr.astype(np.int64)
+    common = np.flatnonzero(np.diff(starts) > len(asked) * _DENSE_SHARE)
+    slots = np.full(len(starts), -1, np.int32)
+    slots[common] = np.arange(len(common))
+    listed = starts, by_context.indices.astype(np.uint32), by_context.data
+    tabled = slots, by_context[common].toarray()
     columns, values = np.asarray(vectors.indices), np.asarray(vectors.data)
 
     def cosines(start: int, stop: int) -> Floats:
         near = np.zeros((stop - start, len(asked)), np.float32)
         offsets = np.asarray(vectors.indptr[start : stop + 1], np.int64)
-        _multiply(offsets, columns, values, *queries, by_context.data, near)
+        _multiply(offsets, columns, values, *listed, *tabled, near)
         return np.ascontiguousarray(near.T)
 
     return cosines
@@ -70,14 +77,21 @@ def _multiply(
     starts: Ints,
     queries: Ints,
     weights: Floats,
+    slots: Ints,
+    table: Floats,
     near: Floats,
 ) -> None:
-    """Add the cosines of sparse rows with queries of length 1 that are listed by context."""
+    """The cosines of sparse rows with unit queries, which are listed or tabled by context."""
     for row in range(len(near)):
         sums, square = near[row], 0.0
         for cell in range(offsets[row], offsets[row + 1]):
             value, context = values[cell], columns[cell]
             square += value * value
+            if slots[context] >= 0:
+                dense = table[slots[context]]
+                for query in range(len(sums)):
+                    sums[query] += value * dense[query]
+                continue
             for entry in range(np.uint64(starts[context]), np.uint64(starts[context + 1])):
                 sums[queries[entry]] += value * weights[entry]
         if square > 0:

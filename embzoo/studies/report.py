@@ -1,0 +1,140 @@
+"""Compares methods fairly, from nothing but the manifests and outcomes in a registry."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from embzoo.errors import DataError, QueryError, RegistryError, did_you_mean
+from embzoo.evaluation.outcomes import read_outcomes
+from embzoo.evaluation.statistics import number
+from embzoo.model.model import Model
+from embzoo.registry.registry import Registry, RegistryLike
+from embzoo.registry.scores import read_scores
+from embzoo.studies.report_field import Entrant, Field, check_sets, corpus_title
+from embzoo.studies.report_gains import Gain, find_pairs, gains
+from embzoo.studies.report_tables import Comparison, MeasureRow, SettingRow, csv_text
+from embzoo.studies.report_tuning import Tuner
+
+
+@dataclass(frozen=True)
+class Report:
+    """A comparison for each corpus, the one with most models first."""
+
+    corpora: list[Comparison]
+
+    def csv(self) -> str:
+        """All the tables as one, with a column that says which each row belongs to."""
+        return csv_text(self.corpora)
+
+    def html(self) -> str:
+        """One self-contained page. It needs the `plot` extra."""
+        from embzoo.studies.report_page import page
+
+        return page(self.corpora)
+
+
+def report(
+    sets: str | Iterable[str] | None = None,
+    *,
+    by: str | None = None,
+    where: str | None = None,
+    html: str | os.PathLike[str] | None = None,
+    csv: str | os.PathLike[str] | None = None,
+    registry: RegistryLike = None,
+) -> Report:
+    """Compare the evaluated models that match `where`, on all their sets or on some.
+
+    `by` names the measure that the tables and plots lead with. `html` and `csv` are files to write.
+    """
+    store = Registry(registry)
+    names = {model_id: name for name, model_id in store.names().items()}
+    models = store.find(where)
+    entrants = [e for m in models if (e := _entrant(m, names, store.home)).outcomes]
+    if not entrants:
+        raise RegistryError(
+            f"No model in {store.home} {'that matches ' * bool(where)}has scores. "
+            "Make some with `embzoo sweep` or `embzoo eval`."
+        )
+    wanted = [name.lower() for name in ([sets] if isinstance(sets, str) else sets or ())]
+    check_sets(wanted, entrants)
+    by_corpus: dict[str, list[Entrant]] = {}
+    for entrant in sorted(entrants, key=lambda entrant: entrant.manifest["id"]):
+        by_corpus.setdefault(str((entrant.manifest["corpus"] or {}).get("sha256")), []).append(
+            entrant
+        )
+    groups = sorted(by_corpus.values(), key=len, reverse=True)
+    fields = [field for group in groups if (field := Field(group, wanted)).measures]
+    if by and not any(field.find(by) for field in fields):
+        known = dict.fromkeys(measure.name for field in fields for measure in field.measures)
+        raise QueryError(
+            f"There is no measure {by!r}.{did_you_mean(by, known)} Choose from {', '.join(known)}."
+        )
+    made = Report([_compare(field, by) for field in fields])
+    if html is not None:
+        _write(Path(html), made.html())
+    if csv is not None:
+        _write(Path(csv), made.csv())
+    return made
+
+
+def _entrant(model: Model, names: dict[str, str], home: Path) -> Entrant:
+    means = {row["set"]: row["of"] for row in read_scores(home, model.id) if "of" in row}
+    return Entrant(
+        model.manifest, names.get(model.id, model.id), read_outcomes(home, model.id), means
+    )
+
+
+def _compare(field: Field, by: str | None) -> Comparison:
+    tuner, pairs = Tuner(field), find_pairs(field.settings)
+    tuned = [tuner.tune(measure) for measure in field.measures]
+    scores = {m.name: {s: float(r[0]) for s, r in field.scores(m).items()} for m in field.measures}
+    lead = ((by and field.find(by)) or field.measures[0]).name
+    changes: list[Gain] = [g for name in scores for g in gains(name, pairs, scores[name])]
+    settings = [
+        SettingRow(
+            setting.method,
+            setting.spec,
+            [entrant.manifest["id"] for entrant in setting.entrants],
+            {name: number(column.get(setting, np.nan)) for name, column in scores.items()},
+        )
+        for setting in sorted(
+            field.settings, key=lambda s: -np.nan_to_num(scores[lead].get(s, -9), nan=-9)
+        )
+    ]
+    notes = list(field.notes)
+    if lacking := sum(setting.scores[lead] is None for setting in settings):
+        notes.append(f"{lacking:,} of {len(settings):,} settings have no score on {lead}.")
+    manifest = field.settings[0].entrants[0].manifest
+    corpus = manifest["corpus"] or {}
+    return Comparison(
+        corpus=corpus_title(manifest),
+        sha256=corpus.get("sha256"),
+        tokens=tokens if isinstance(tokens := corpus.get("tokens"), int) else None,
+        lead=lead,
+        measures=[
+            MeasureRow(
+                measure.name,
+                [name for name, _ in measure.parts],
+                sum(len(field.trials[name].sample.items) for name, _ in measure.parts),
+                round(
+                    float(np.mean([field.trials[name].coverage for name, _ in measure.parts])), 4
+                ),
+            )
+            for measure in field.measures
+        ],
+        best=[row for best, _ in tuned for row in best],
+        gains=changes,
+        tests=[row for _, tests in tuned for row in tests],
+        settings=settings,
+        notes=notes,
+    )
+
+
+def _write(path: Path, text: str) -> None:
+    try:
+        path.write_bytes(text.encode())
+    except OSError as error:
+        raise DataError(f"Cannot write {path}: {error.strerror}. Choose another path.") from error

@@ -1,0 +1,199 @@
+"""A comparison's results, and the tables that the terminal, the page and the CSV file show."""
+
+import csv
+import io
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, NamedTuple
+
+from embzoo.spec.grid import split_stages
+from embzoo.studies.report_gains import Gain
+from embzoo.studies.report_tuning import Best, Difference
+
+SIGNIFICANCE = 0.05
+
+
+@dataclass(frozen=True)
+class MeasureRow:
+    measure: str
+    sets: list[str]
+    items: int
+    """How many items all the models are scored on."""
+    coverage: float
+
+
+@dataclass(frozen=True)
+class SettingRow:
+    method: str
+    spec: str
+    models: list[str]
+    """One for each seed. The scores are their means."""
+    scores: dict[str, float | None]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The models of one corpus, compared by every measure."""
+
+    corpus: str
+    sha256: str | None
+    tokens: int | None
+    lead: str
+    """The measure that tables and plots lead with."""
+    measures: list[MeasureRow]
+    best: list[Best]
+    gains: list[Gain]
+    tests: list[Difference]
+    settings: list[SettingRow]
+    notes: list[str]
+
+    @property
+    def summary(self) -> str:
+        models = sum(len(setting.models) for setting in self.settings)
+        size = "" if self.tokens is None else f"{self.tokens:,} tokens, "
+        return f"{size}{models:,} model{'s' * (models != 1)}"
+
+    @property
+    def shared_stages(self) -> list[str]:
+        """The stages that every setting has. Tables leave them out."""
+        first, *others = (split_stages(setting.spec) for setting in self.settings)
+        return [stage for stage in first if others and all(stage in other for other in others)]
+
+
+class Table(NamedTuple):
+    title: str
+    headers: list[str]
+    rows: list[list[Any]]
+
+
+def best_table(comparison: Comparison, measure: str) -> Table:
+    shared = comparison.shared_stages
+    return Table(
+        f"The best of each method, by {measure}",
+        ["method", "settings", "cross-validated", "95% interval", "oracle", "best setting"],
+        [
+            [
+                b.method,
+                b.settings,
+                b.cross_validated,
+                _range(b.interval),
+                b.oracle,
+                _choice(b, shared),
+            ]
+            for b in comparison.best
+            if b.measure == measure
+        ],
+    )
+
+
+def difference_table(comparison: Comparison, measure: str) -> Table:
+    return Table(
+        f"Paired bootstrap tests, by {measure}",
+        ["method", "against", "difference", "95% interval", "p", "p (Holm)", "verdict"],
+        [
+            [t.method, t.other, t.difference, _range(t.interval), t.p, t.p_holm, _verdict(t)]
+            for t in comparison.tests
+            if t.measure == measure
+        ],
+    )
+
+
+def gain_table(comparison: Comparison, measure: str) -> Table:
+    return Table(
+        f"The gain from each change with all else equal, by {measure}",
+        ["method", "change", "mean", "least", "most", "helped"],
+        [
+            [g.method, g.change, g.mean, g.least, g.most, f"{g.helped} of {g.pairs}"]
+            for g in comparison.gains
+            if g.measure == measure
+        ],
+    )
+
+
+def overview_table(comparison: Comparison) -> Table:
+    methods = list(dict.fromkeys(best.method for best in comparison.best))
+    cells = {
+        (b.measure, b.method): f"{_score(b.cross_validated)} ({_score(b.oracle)})"
+        for b in comparison.best
+    }
+    return Table(
+        "Every measure: cross-validated (oracle)",
+        ["measure", "items", "coverage", *methods],
+        [
+            [
+                m.measure,
+                m.items,
+                m.coverage,
+                *(cells.get((m.measure, method)) for method in methods),
+            ]
+            for m in comparison.measures
+        ],
+    )
+
+
+def settings_table(comparison: Comparison) -> Table:
+    measures, shared = [row.measure for row in comparison.measures], comparison.shared_stages
+    return Table(
+        "Every setting",
+        ["model", "setting", "seeds", *measures],
+        [
+            [s.models[0], _short(s.spec, shared), len(s.models), *map(s.scores.get, measures)]
+            for s in comparison.settings
+        ],
+    )
+
+
+def csv_text(comparisons: Sequence[Comparison]) -> str:
+    records = [
+        {"corpus": comparison.corpus, "corpus_sha256": comparison.sha256} | record
+        for comparison in comparisons
+        for record in _records(comparison)
+    ]
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(dict.fromkeys(key for r in records for key in r)))
+    writer.writeheader()
+    writer.writerows({key: _inert(value) for key, value in record.items()} for record in records)
+    return text.getvalue()
+
+
+def _records(comparison: Comparison) -> Iterator[dict[str, Any]]:
+    for table in ("best", "tests", "gains", "measures"):
+        for record in map(asdict, getattr(comparison, table)):
+            if "interval" in record:
+                record["low"], record["high"] = record.pop("interval") or (None, None)
+            yield {"table": table} | record
+    for setting in comparison.settings:
+        for measure, score in setting.scores.items():
+            known = {"method": setting.method, "spec": setting.spec, "model": setting.models}
+            yield {"table": "settings", "measure": measure, "score": score} | known
+
+
+def _inert(value: Any) -> Any:
+    """Text that a spreadsheet would run as a formula, or read as a number, gets an apostrophe."""
+    text = " ".join(value) if isinstance(value, list) else value
+    if not isinstance(text, str):
+        return value
+    text = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    numeric = bool(text) and text.replace("e", "", 1).isdigit()
+    return f"'{text}" if numeric or text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def _short(spec: str, shared: list[str]) -> str:
+    return "|".join(stage for stage in split_stages(spec) if stage not in shared)
+
+
+def _choice(best: Best, shared: list[str]) -> str:
+    chosen = "" if best.choice == best.best else f"; folds chose {_short(best.choice, shared)}"
+    return _short(best.best, shared) + chosen
+
+
+def _verdict(test: Difference) -> str:
+    return "better" if test.p_holm < SIGNIFICANCE else "not told apart"
+
+
+def _score(value: float | None) -> str:
+    return "none" if value is None else f"{value:.3f}"
+
+
+def _range(bounds: list[float] | None) -> str:
+    return " to ".join(map(_score, bounds or ()))

@@ -1,0 +1,133 @@
+"""Tunes each method alike, by 2-fold cross-validation, and tests the differences between them."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from itertools import combinations
+
+import numpy as np
+
+from embzoo.arrays import Floats
+from embzoo.evaluation.statistics import BATCHES, interval, number
+from embzoo.studies.report_field import Field, Measure, Setting
+
+ANY_METHOD = "any method"
+
+
+@dataclass(frozen=True)
+class Best:
+    """What tuning makes of one method, by one measure."""
+
+    measure: str
+    method: str
+    settings: int
+    cross_validated: float | None
+    """Chosen on one half of the items and scored on the other, averaged over many splits."""
+    interval: list[float] | None
+    oracle: float | None
+    """Chosen and scored on all the items, which flatters a method with many settings."""
+    best: str
+    """The oracle's spec."""
+    model: str
+    choice: str
+    """The spec that cross-validation chose most often."""
+    choice_share: float
+
+
+@dataclass(frozen=True)
+class Difference:
+    """A paired bootstrap test of two methods' cross-validated scores."""
+
+    measure: str
+    method: str
+    other: str
+    difference: float | None
+    interval: list[float] | None
+    p: float
+    """Two-sided."""
+    p_holm: float
+    """Allowing for all the pairs of methods that were tested on this measure."""
+
+
+class Tuner:
+    def __init__(self, field: Field) -> None:
+        self._field = field
+        self._resampled = cache(self._resample)
+        self._weights = lru_cache(256)(
+            lambda name, split: field.trials[name].sample.resample(split)
+        )
+
+    def tune(self, measure: Measure) -> tuple[list[Best], list[Difference]]:
+        """Each method's result, the best first, and a test for each pair of methods."""
+        scores = {s: row for s, row in self._field.scores(measure).items() if np.isfinite(row[0])}
+        methods: dict[str, dict[Setting, Floats]] = {}
+        for setting, row in scores.items():
+            methods.setdefault(setting.method, {})[setting] = row
+        tuned = [self._tune(measure, method, rows) for method, rows in methods.items()]
+        tuned.sort(key=lambda pair: (pair[0].cross_validated or 0, pair[0].oracle), reverse=True)
+        overall = [self._tune(measure, ANY_METHOD, scores)[0]] if len(methods) > 1 else []
+        return [best for best, _ in tuned] + overall, _test(tuned)
+
+    def _tune(
+        self, measure: Measure, method: str, rows: dict[Setting, Floats]
+    ) -> tuple[Best, Floats]:
+        settings, table = list(rows), np.array(list(rows.values()))
+        oracle, *picks = np.nan_to_num(table, nan=-np.inf).argmax(axis=0)
+        # What one half picks is scored on the other, whose number differs in the last bit.
+        held_out = np.array([table[pick, 1 + (half ^ 1)] for half, pick in enumerate(picks)])
+        by_half = [
+            np.mean([self._resampled(*part, settings[pick], half ^ 1) for part in measure.parts], 0)
+            for half, pick in enumerate(picks)
+        ]
+        draws = np.reshape(by_half, (BATCHES, 2, -1)).mean(axis=1).ravel()
+        choice, times = Counter(picks).most_common(1)[0]
+        valid = held_out[np.isfinite(held_out)]
+        best = Best(
+            measure.name,
+            method,
+            len(settings),
+            cross_validated=number(valid.mean()) if len(valid) else None,
+            interval=interval(draws),
+            oracle=number(table[oracle, 0]),
+            best=settings[oracle].spec,
+            model=settings[oracle].entrants[0].manifest["id"],
+            choice=settings[choice].spec,
+            choice_share=times / len(picks),
+        )
+        return best, draws
+
+    def _resample(self, name: str, metric: str, setting: Setting, half: int) -> Floats:
+        """A setting's scores on one half. Each split has a batch of the bootstrap to itself."""
+        trial = self._field.trials[name]
+        weights = self._weights(name, half // 2) * trial.halves[:, [half]].astype(np.float32)
+        return trial.scores(setting, metric, weights)
+
+
+def _test(tuned: list[tuple[Best, Floats]]) -> list[Difference]:
+    pairs = [(a, b, x - y) for (a, x), (b, y) in combinations(tuned, 2)]
+    chances = [_two_sided(draws) for _, _, draws in pairs]
+    return [
+        Difference(
+            a.measure,
+            a.method,
+            b.method,
+            number(np.subtract(*np.array([a.cross_validated, b.cross_validated], float))),
+            interval(draws),
+            round(p, 4),
+            round(adjusted, 4),
+        )
+        for (a, b, draws), p, adjusted in zip(pairs, chances, holm(chances), strict=True)
+    ]
+
+
+def _two_sided(draws: Floats) -> float:
+    """A draw without a score counts against the difference."""
+    against = len(draws) - max(np.sum(draws > 0), np.sum(draws < 0))
+    return min(2 * (int(against) + 1) / (len(draws) + 1), 1.0)
+
+
+def holm(chances: list[float]) -> list[float]:
+    order = np.argsort(chances)
+    adjusted = np.empty(len(chances))
+    adjusted[order] = np.maximum.accumulate(np.sort(chances) * np.arange(len(chances), 0, -1))
+    return [min(float(p), 1.0) for p in adjusted]
