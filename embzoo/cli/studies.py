@@ -1,5 +1,185 @@
 """Commands that study a corpus through its models."""
 
+from __future__ import annotations
+
+from pathlib import Path
+from textwrap import shorten
+from typing import TYPE_CHECKING, Annotated, Literal
+
 import typer
 
+import embzoo
+from embzoo.cli import options
+from embzoo.cli.building import _is_corpus
+from embzoo.cli.output import console, note, print_json, print_table, say
+from embzoo.cli.progress import show_progress
+
+if TYPE_CHECKING:
+    from embzoo.studies.drift import Drift
+    from embzoo.studies.stability import Stability
+
 app = typer.Typer()
+Plot = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Also draw a picture: .png, .svg or .pdf.")
+]
+
+
+@app.command(rich_help_panel="Study")
+def stability(
+    words: Annotated[
+        list[str], typer.Option("--word", metavar="WORD", help="A word to study; may be repeated.")
+    ],
+    spec: Annotated[
+        str, typer.Argument(metavar="[SPEC]", help="Stages joined by |, or a preset.")
+    ] = "@default",
+    corpus: options.Corpora = None,
+    runs: Annotated[int, typer.Option(metavar="N", help="How many times to rebuild.")] = 20,
+    count: Annotated[int, typer.Option("-n", metavar="N", help="The size of the top.")] = 10,
+    vary: Annotated[
+        Literal["documents", "seed"],
+        typer.Option(
+            metavar="WHAT", case_sensitive=False, help="documents (and the seed), or seed alone."
+        ),
+    ] = "documents",
+    plot: Plot = None,
+    seed: options.Seed = 0,
+    threads: options.Threads = None,
+    device: options.Device = "auto",
+    backend: options.Backend = None,
+    memory: options.Memory = None,
+    text_column: options.TextColumn = None,
+    encoding: options.Encoding = None,
+    unit: options.Unit = None,
+    where: options.Where = None,
+    json: options.Json = False,
+    registry: options.RegistryDir = None,
+) -> None:
+    """Resample a corpus to see how far a word's neighbours can be trusted."""
+    if _is_corpus(spec):
+        spec, corpus = "@default", [spec, *(corpus or [])]
+    if not corpus:
+        note("No corpus given, so using the demo: the State of the Union addresses.")
+    with show_progress() as listener:
+        result = embzoo.stability(
+            spec,
+            corpus or None,
+            words=words,
+            runs=runs,
+            topn=count,
+            vary=vary,
+            plot=plot,
+            seed=seed,
+            threads=threads,
+            device=device,
+            backend=backend,
+            memory=memory,
+            registry=registry,
+            listener=listener,
+            text_column=text_column,
+            encoding=encoding,
+            unit=unit,
+            where=where,
+        )
+    return print_json(result) if json else _print_stability(result)
+
+
+def _print_stability(result: Stability) -> None:
+    varied = "seeds" if result.vary == "seed" else f"resamples of {result.documents:,} documents"
+    note(f"{result.runs} {varied}. Low and high bound a 95% interval.")
+    for word in result.words:
+        say("")
+        counted = "" if word.count is None else f" ({word.count:,} times)"
+        say(f"{word.word}{counted}: a run keeps {word.overlap:.0%} of its neighbours", style="bold")
+        if word.runs < result.runs:
+            say(f"It is so rare that {result.runs - word.runs} of the runs had no vector for it.")
+        print_table(
+            ["neighbour", "count", "cosine", "mean", "low", "high", f"runs in top {result.topn}"],
+            [
+                [n.word, n.count, n.cosine, n.mean, n.low, n.high, round(n.in_top * result.runs)]
+                for n in word.neighbours
+            ],
+        )
+
+
+@app.command(rich_help_panel="Study")
+def drift(
+    first: Annotated[str, typer.Argument(metavar="A", help="A model: its id or name.")],
+    second: Annotated[str, typer.Argument(metavar="B", help="The model to compare it with.")],
+    words: Annotated[
+        list[str] | None,
+        typer.Option("--word", metavar="WORD", help="Show this word instead; may be repeated."),
+    ] = None,
+    count: Annotated[int, typer.Option("-n", metavar="N", help="How many words to list.")] = 20,
+    by: Annotated[
+        Literal["both", "cosine", "overlap"],
+        typer.Option(
+            metavar="MEASURE", case_sensitive=False, help="Rank by cosine, overlap or both."
+        ),
+    ] = "both",
+    min_count: Annotated[
+        int, typer.Option(metavar="N", help="Rank only words this frequent in both corpora.")
+    ] = 20,
+    control: Annotated[
+        bool | None,
+        typer.Option(
+            help="Measure chance by two builds on shuffled documents; "
+            "by default, if the corpora are at hand and not large."
+        ),
+    ] = None,
+    store: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Store B, aligned to A, under this name.")
+    ] = None,
+    plot: Plot = None,
+    seed: options.Seed = 0,
+    threads: options.Threads = None,
+    json: options.Json = False,
+    registry: options.RegistryDir = None,
+) -> None:
+    """Align two models, and list the words that changed most between them."""
+    with show_progress() as listener:
+        result = embzoo.drift(
+            first,
+            second,
+            words=words or (),
+            topn=count,
+            by=by,
+            min_count=min_count,
+            control=control,
+            store=store,
+            plot=plot,
+            seed=seed,
+            threads=threads,
+            registry=registry,
+            listener=listener,
+        )
+    if None in result.words[0].counts:
+        note("A model has no corpus counts, so its words are taken to be in order of frequency.")
+    if json:
+        return print_json(result)
+    _print_drift(result, first, second)
+    if result.aligned:
+        note(f"Stored {second}, aligned to {first}, as {store} ({result.aligned}).")
+
+
+def _print_drift(result: Drift, first: str, second: str) -> None:
+    rows: list[list[object]] = []
+    # As many neighbours as fit on the line, beside the longest word and the figures.
+    room = min(console().width, 110) - max(len(change.word) for change in result.words) - 37
+    for change in result.words:
+        score = "rare" if change.score is None else f"{change.score:.1f}"
+        figures: list[object] = [change.word + " *" * change.changed, score.rjust(5)]
+        figures += [change.cosine, change.overlap]
+        for count, near in zip(change.counts, change.neighbours, strict=True):
+            listed = shorten(" ".join(near), max(room, 1), placeholder="", break_on_hyphens=False)
+            rows.append([*figures, count, listed or near[0]])
+            figures = [None] * len(figures)
+    sides = f"neighbours in {first[:8]}, then {second[:8]}"
+    print_table(["word", "score", "cosine", "overlap", "count", sides], rows)
+    note("", f"Of {result.shared:,} shared words, {result.judged:,} are frequent enough to score.")
+    for title, typical in (("", result.typical), (" in the control", result.control)):
+        if typical:
+            note(f"Median{title}: cosine {typical.cosine:.2f}, overlap {typical.overlap:.2f}.")
+    found = f"{result.changed:,} (*)" if result.changed else "none"
+    note(f"Scores above {result.threshold:.1f}, which chance seldom reaches: {found}.")
+    if result.control is None:
+        note("Without a control, a change that is common to most words does not show.")

@@ -41,13 +41,18 @@ def label_points(
         centres = anchors + np.clip(directions * 3, -1, 1) * half
         boxes = np.hstack([centres - half, centres + half])
         outside = 4 * half.prod() - _overlaps(boxes, frame[None])
-        best = np.argmin(10 * (_overlaps(boxes, taken) + outside) + gaps)
+        # A line to a distant name is a row of specks, which must keep clear of other names too.
+        specks = spot + (anchors - spot)[:, None] * np.linspace(0.2, 1, 9)[:, None]
+        lines = np.concatenate([specks - 1, specks + 1], axis=2)
+        crossed = _overlaps(lines.reshape(-1, 4), taken[len(spots) :]).reshape(len(gaps), -1)
+        best = np.argmin(10 * (_overlaps(boxes, taken) + outside + crossed.sum(1)) + gaps)
         centre, anchor = axes.transData.inverted().transform(
             np.array([centres[best], anchors[best]]) / scale
         )
         text.set_position(centre)
         taken = np.vstack([taken, boxes[best]])
         if gaps[best] > _GAPS[0]:
+            taken = np.vstack([taken, lines[best]])
             line = np.transpose([point, anchor])
             axes.plot(*line, color=MUTED, lw=0.4, zorder=1, scalex=False, scaley=False)
 

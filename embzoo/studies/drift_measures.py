@@ -1,0 +1,158 @@
+"""How well two models agree about each word, and how well they could be expected to."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from embzoo.arrays import Floats, Ints, Mask
+from embzoo.compute.job import Job, spans
+from embzoo.errors import QueryError
+from embzoo.model.space import Space
+
+Measure = Literal["both", "cosine", "overlap"]
+FEWEST_WORDS = 30
+_POOL = 10_000
+"""Neighbours are sought among this many frequent words, so that time grows only linearly."""
+_OVERLAP_NEIGHBOURS = 50
+_CLOSEST_NEIGHBOURS = 10
+_CELLS_PER_TASK = 1 << 22
+_LEAST_SPREAD = 0.02
+"""Where two models nearly coincide, a trifle must not count as many standard deviations."""
+_BURST_VARIANCE = 0.15
+"""One passage can hold most uses of a rare word, so its noise has a longer tail than a fit to the
+bulk shows. This much variance, over its count, covers that tail in random halves of real text."""
+_MAD_TO_DEVIATION = 1.4826
+_HUBER = 1.345
+
+
+def procrustes(source: Floats, target: Floats) -> Floats:
+    """The matrix with orthonormal rows that turns `source` nearest to `target`.
+
+    A narrower `target` gains columns of zeros, so that no dimension of `source` is lost.
+    """
+    products = (source.T @ target).astype(np.float64)
+    padding = max(source.shape[1] - target.shape[1], 0)
+    left, _, right = np.linalg.svd(np.pad(products, [(0, 0), (0, padding)]), full_matrices=False)
+    return np.asarray(left @ right, np.float32)
+
+
+def word_counts(space: Space) -> Ints:
+    """Corpus counts. Without them, Zipf's law on the row order, with 5 for the last word."""
+    counts = space.embedding.counts
+    return 5 * len(space) // np.arange(1, len(space) + 1) if counts is None else counts
+
+
+def nearest(queries: Floats, pool: Floats, own: Ints, count: int, job: Job) -> tuple[Ints, Floats]:
+    """For each unit vector, the nearest rows of `pool` but its `own`, with their cosines."""
+    count = min(count, len(pool) - 1)
+
+    def search(span: tuple[int, int]) -> tuple[Ints, Floats]:
+        distances, selves = -queries[slice(*span)] @ pool.T, own[slice(*span)]
+        distances[selves >= 0, selves[selves >= 0]] = np.inf
+        rows = np.argpartition(distances, count)[:, :count]
+        found = np.take_along_axis(distances, rows, 1)
+        return np.take_along_axis(rows, found.argsort(), 1), -np.sort(found)
+
+    tasks = spans(len(queries), max(_CELLS_PER_TASK // len(pool), 32))
+    rows, cosines = zip(*job.map(search, tasks), strict=True)
+    return np.concatenate(rows), np.concatenate(cosines)
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """Two models' agreement about `words`. Each array has a row for each of them."""
+
+    words: list[str]
+    frequent: Mask
+    """Whether a word is frequent enough in both models to be judged."""
+    count: Floats
+    """The harmonic mean of its two counts: the noise of each side grows as 1 / count."""
+    closeness: Floats
+    """Its mean cosine with its closest neighbours. A word without close ones wanders anyway."""
+    cosine: Floats
+    overlap: Floats
+    neighbours: int
+    """How many neighbours the overlap compares."""
+    rotation: Floats
+    """Turns the second model's vectors into the first's space."""
+
+    def by(self, measure: Measure) -> Floats:
+        # The square root evens out the noise of a share, and makes it as large as the cosine's.
+        root = np.sqrt(self.overlap)
+        return {"cosine": self.cosine, "overlap": root, "both": (self.cosine + root) / 2}[measure]
+
+
+def compare(
+    first: Space, second: Space, shared: Sequence[str], wanted: Mask, min_count: int, job: Job
+) -> Agreement:
+    """Align on all of `shared`, and measure those that are `wanted`."""
+    sides = (first, second)
+    rows = [side.rows(shared) for side in sides]
+    one, other = (side.unit_rows(part) for side, part in zip(sides, rows, strict=True))
+    rotation = procrustes(other, one)
+
+    counts = np.array([word_counts(s)[r] for s, r in zip(sides, rows, strict=True)]).clip(1)
+    harmonic, frequent = 2 / (1 / counts).sum(0), counts.min(0) >= min_count
+    if (judged := int((frequent & wanted).sum())) < FEWEST_WORDS:
+        raise QueryError(
+            f"Only {judged} words occur {min_count:,} times or more in both corpora, and telling "
+            f"change from noise takes {FEWEST_WORDS}. Lower --min-count, or use more text."
+        )
+    kept = np.flatnonzero(wanted)
+    kept = kept[np.lexsort((-harmonic[kept], ~frequent[kept]))]
+    one, other, pool = one[kept], other[kept], min(judged, _POOL)
+
+    size = min(_OVERLAP_NEIGHBOURS, max(pool // 10, _CLOSEST_NEIGHBOURS))
+    own = np.where(np.arange(len(kept)) < pool, np.arange(len(kept)), -1)
+    near, cosines = zip(*(nearest(v, v[:pool], own, size, job) for v in (one, other)), strict=True)
+    return Agreement(
+        words=[shared[row] for row in kept.tolist()],
+        frequent=frequent[kept],
+        count=harmonic[kept],
+        closeness=np.mean([side[:, :_CLOSEST_NEIGHBOURS] for side in cosines], axis=(0, 2)),
+        cosine=np.vecdot(one, other @ rotation[:, : one.shape[1]]).clip(-1, 1),
+        overlap=(np.diff(np.sort(np.hstack(near))) == 0).sum(1) / size,
+        neighbours=size,
+        rotation=rotation,
+    )
+
+
+def change_scores(agreement: Agreement, baseline: Agreement, measure: Measure) -> Floats:
+    """By how many standard deviations each word falls short of like words in `baseline`.
+
+    Words are alike if they are as frequent and have neighbours as close. Both the usual agreement
+    and its spread are fitted to these, so a rare word has to move further to score the same.
+    A word that is not frequent gets NaN.
+    """
+    known, terms = _terms(baseline, baseline)[baseline.frequent], _terms(agreement, baseline)
+    values = baseline.by(measure)[baseline.frequent]
+    usual = _robust_fit(known, values)
+    errors = np.abs(values - known @ usual)
+    typical = _MAD_TO_DEVIATION * np.median(errors)
+    # The mean of a normal error's size is √(2/π) of its deviation.
+    spread = np.linalg.lstsq(known, errors.clip(max=3 * typical))[0] * np.sqrt(np.pi / 2)
+    deviations = (terms @ spread).clip(max(0.75 * typical, _LEAST_SPREAD))
+    deviations = np.sqrt(deviations**2 + _BURST_VARIANCE / agreement.count)
+    scores = (terms @ usual - agreement.by(measure)) / deviations
+    return np.where(agreement.frequent, scores, np.nan)
+
+
+def _terms(agreement: Agreement, baseline: Agreement) -> Floats:
+    """The terms of a quadratic surface, which stays level beyond the bulk of the baseline."""
+    traits, known = (np.column_stack([np.log(a.count), a.closeness]) for a in (agreement, baseline))
+    low, high = np.quantile(known[baseline.frequent], [0.005, 0.995], axis=0)
+    x, y = traits.clip(low, high).T
+    return np.column_stack([np.ones_like(x), x, y, x * x, x * y, y * y])
+
+
+def _robust_fit(terms: Floats, values: Floats) -> Floats:
+    """Huber's regression, so that the words which did change do not set the standard."""
+    weights = np.ones(len(values))
+    for _ in range(20):
+        fitted = np.linalg.lstsq(terms * weights[:, None], values * weights)[0]
+        errors = np.abs(values - terms @ fitted)
+        bend = max(_HUBER * _MAD_TO_DEVIATION * np.median(errors), 1e-6)
+        weights = np.sqrt(bend / errors.clip(bend))
+    return fitted
