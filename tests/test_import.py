@@ -97,6 +97,8 @@ REFUSED = {
     "NaN": (b"2 2\na 1 2\nb nan 1\n", "line 3 holds NaN"),
     "overflow": (b"a 1e39 2\n", "line 1 .* too large"),
     "decimal commas": (b"1 2\na 0,5 0,25\n", "line 2 .* point"),
+    "no words": (b"0.5\t0.25\n0.1\t0.2\n", "line 1 starts with a value"),
+    "an extra column": (b"a\tnoun\t0.5\t0.25\n", "line 1 has 3"),
     "CSV": (b"a,0.5,0.25\n", "line 1 has commas"),
     "HTML": (b"\n<!DOCTYPE html>\n<title>Error 404</title>", "line 2 is a web page"),
     "pickle": (b"\x80\x04\x95abc", "pickle"),

@@ -75,6 +75,12 @@ def test_analogies(space):
         assert_best(by_product, near[a2] * near[b] / (near[a] + 1e-3), [a, a2, b])
 
 
+def test_cosmul_does_not_shift_the_cosines_of_positive_scores():
+    near = unit(abs(VECTORS)) @ unit(abs(VECTORS)).T
+    answer = Space(Embedding(WORDS, csr_array(abs(VECTORS)))).analogy(*WORDS[:3], 5, "3cosmul")
+    assert_best(answer, near[1] * near[2] / (near[0] + 1e-3), [0, 1, 2])
+
+
 def test_embedded_texts_are_queries(space):
     mean = VECTORS[[1, 2, 2]].mean(0)
     np.testing.assert_allclose(space.embed("W1, w2 nothing w2."), mean, atol=1e-6)

@@ -80,7 +80,8 @@ def test_every_spelling_gives_the_same_vectors(tmp_path, filename):
 
 
 def test_case_is_kept(tmp_path):
-    model = random_model(tmp_path, ["Polish", "polish", "shine", "PARIS", "Paris", "Czech"])
+    model = random_model(tmp_path, ["Polish", "polish", "shine", "PARIS", "Paris", "Czech", "é"])
+    assert moved(model, retrofit(model, tmp_path, "e\u0301 shine\nshine é\n")) == {"é", "shine"}
     child = retrofit(model, tmp_path, "polish shine\nPolish Czech\n")
     expected = (unit(model[["polish", "Polish"]]) + unit(model[["shine", "Czech"]])) / 2
     np.testing.assert_allclose(child[["polish", "Polish"]], expected, atol=1e-6)

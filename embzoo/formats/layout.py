@@ -4,7 +4,7 @@ import codecs
 import re
 from dataclasses import dataclass
 
-from embzoo.formats.rows import Fault, count_values, shown
+from embzoo.formats.rows import DECIMAL, Fault, count_values, shown
 
 TEXT, BINARY, GLOVE = FORMATS = "word2vec", "word2vec-binary", "glove"
 MAX_ROWS = 100_000_000
@@ -56,6 +56,9 @@ def find_layout(head: bytes, format: str | None, binary_name: bool) -> Layout:
             unknown = f"is {shown(line)}, neither a header (rows, dimensions) nor a key and numbers"
             known = (what for mark, what in _STRANGERS.items() if re.match(mark, line[:2000]))
             raise Fault(place, next(known, unknown))
+        if format is None and DECIMAL.fullmatch(line.split()[0]):
+            remedy = "put each word before its values, or give --format glove if that is the word"
+            raise Fault(place, f"starts with a value, not a word; {remedy}")
     else:
         rows, width = map(int, header.groups())
         if not 1 <= rows <= MAX_ROWS:

@@ -12,7 +12,7 @@ from embzoo.arrays import Floats
 MAX_KEY_BYTES = 1 << 16
 _MAX_NUMBER_BYTES = 64
 _NUMBER = re.compile(rb"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|nan|inf|infinity)", re.I)
-_DECIMAL = re.compile(rb"[-+]?\d*\.\d+(?:e[-+]?\d+)?", re.I)
+DECIMAL = re.compile(rb"[-+]?\d*\.\d+(?:e[-+]?\d+)?", re.I)
 _SEPARATORS = re.compile(rb"[ \t]+")
 
 
@@ -102,14 +102,19 @@ def _split_unusual(place: int, line: bytes, width: int) -> tuple[bytes, bytes]:
     fields = list(filter(None, line.replace(b"\t", b" ").split(b" ")))
     extra, values = fields[1:-width], fields[-width:]
     # A key may end in a whole number, as `route 66` does, only where no value looks like one.
-    surplus = any(map(_DECIMAL.fullmatch, extra)) or (
-        extra and _NUMBER.fullmatch(extra[-1]) and not all(map(_DECIMAL.fullmatch, values))
+    surplus = any(map(DECIMAL.fullmatch, extra)) or (
+        extra and _NUMBER.fullmatch(extra[-1]) and not all(map(DECIMAL.fullmatch, values))
     )
-    if len(fields) <= width or surplus:
-        raise Fault(place, f"has {len(fields) - 1:,} fields after its key, not {width:,} values")
     end = 0
     for field in fields[:-width]:
         end = line.index(field, end) + len(field)
+    extra_column = b"\t" in line[:end] and b"\t" in line[end:]
+    if len(fields) <= width or surplus or extra_column:
+        raise Fault(
+            place,
+            f"has {len(fields) - 1:,} fields after its key, "
+            f"not {width:,} values as the header or first row says",
+        )
     return line[:end], b" ".join(values)
 
 

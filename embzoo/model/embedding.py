@@ -31,6 +31,11 @@ class Embedding:
         return isinstance(self.vectors, np.ndarray)
 
     @property
+    def nonnegative(self) -> bool:
+        """Whether the vectors are sparse scores of which none is negative, as PPMI's are."""
+        return not self.dense and self.vectors.data.min(initial=0) >= 0
+
+    @property
     def parts(self) -> frozenset[Part]:
         present: dict[Part, bool] = {
             "dense": self.dense,

@@ -251,6 +251,7 @@ class Space:
     ) -> Callable[[slice], Floats]:
         """The scores of a slice of the pool. `units` is indexed by term, question and dimension."""
         sums = _unit(units[:added].sum(0) - units[added:].sum(0))
+        shifted = objective == "3cosmul" and not self.embedding.nonnegative
 
         def score(span: slice) -> Floats:
             whole = span.stop - span.start >= len(self)  # slicing would copy a sparse matrix
@@ -258,7 +259,7 @@ class Space:
             if objective == "3cosadd":
                 return self.cosines(sums, rows)
             near = self.cosines(units.reshape(-1, units.shape[2]), rows)
-            near = ((near + 1) / 2).reshape(*units.shape[:2], -1)
+            near = ((near + 1) / 2 if shifted else near).reshape(*units.shape[:2], -1)
             return near[:added].prod(0) / (near[added:].prod(0) + COSMUL_EPSILON)  # type: ignore[no-any-return]
 
         return score

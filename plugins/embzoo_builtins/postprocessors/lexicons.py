@@ -2,9 +2,10 @@
 
 import csv
 import re
-import unicodedata
 from collections.abc import Collection
+from functools import partial
 from pathlib import Path
+from unicodedata import normalize
 
 from embzoo.plugin import DataError, Embedding, NamedFile, did_you_mean
 from embzoo_builtins.postprocessors.folding import by_frequency, capitals
@@ -21,6 +22,7 @@ _PUBLISHED = {
     ),
 }
 _SAMPLE_LINES = 1000
+_composed = partial(normalize, "NFC")
 _TYPED_MARK = re.compile(r"[,;:](?<=\w.)(?=[ \t])")  # as in `happy: glad, merry`
 
 
@@ -80,14 +82,12 @@ def match_words(listed: Collection[str], embedding: Embedding) -> dict[str, int]
     variants: dict[str, int] = {}
     for row in by_frequency(embedding):
         if not (cased and words[row] in listed):
-            best = variants.setdefault(key := _caseless(words[row]), row)
+            best = variants.setdefault(key := _composed(words[row].lower()), row)
             if best != row and capitals(words[row]) < capitals(words[best]):
                 variants[key] = row
-    rows = {
-        word: exact[word] if word in exact else variants.get(_caseless(word)) for word in listed
-    }
-    return {word: row for word, row in rows.items() if row is not None}
-
-
-def _caseless(word: str) -> str:
-    return unicodedata.normalize("NFC", word.lower())
+    rows = {}
+    for word in listed:
+        found = exact.get(word, exact.get(_composed(word)))
+        if found is not None or (found := variants.get(_composed(word.lower()))) is not None:
+            rows[word] = found
+    return rows
