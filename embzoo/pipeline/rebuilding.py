@@ -95,9 +95,7 @@ class _Maker:
     def _built(self, old: Manifest) -> Model:
         self._check_stages(old["spec"], old["stages"])
         recorded = old["corpus"] or {}
-        corpus = self.corpus
-        if corpus is None and recorded.get("source") != "demo":
-            corpus = self._recorded_paths(old, recorded.get("paths"), "CORPUS")
+        corpus = self._recorded_corpus(old, recorded) if self.corpus is None else self.corpus
         reading: Any = _texts(recorded, Reading.__annotations__)
         source = find_source(corpus, **reading)
         device = self.device or old["device"]
@@ -182,6 +180,17 @@ class _Maker:
         for term in parse(spec):
             for _, value in term.options:
                 _refuse_special(os.path.expanduser(value or ""))  # noqa: PTH111
+
+    def _recorded_corpus(self, old: Manifest, recorded: dict[str, Any]) -> CorpusLike:
+        match recorded:
+            case {"source": "demo"}:
+                return None
+            case {"source": "named", "paths": [str(name)]} if name.isalnum():
+                _refuse_special(name)
+                return name
+            case {"source": "files", "paths": paths}:
+                return self._recorded_paths(old, paths, "CORPUS")
+        return self._recorded_paths(old, None, "CORPUS")
 
     def _recorded_paths(self, old: Manifest, paths: object, what: str) -> list[str]:
         remedy = f"Say where it is: embzoo rebuild {old['id']} {what}"
