@@ -6,9 +6,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from embzoo.model.manifest import Manifest
 from embzoo.registry.home import TAGS
 from embzoo.registry.labels import read_names, suffixes
-from embzoo.registry.summary import BriefScore, Summary, read_brief_scores
+from embzoo.registry.summary import BriefScore, Summary, read_brief_scores, summarize
 
 
 class _ScoreField(NamedTuple):
@@ -18,8 +19,12 @@ class _ScoreField(NamedTuple):
     """`None` stands for the set's first metric."""
 
 
-def _corpus_label(model: Summary) -> str | None:
+def corpus_label(manifest: Manifest) -> str | None:
     """A few words on where a model's text, or its vectors, came from."""
+    return _corpus_label(summarize(manifest))
+
+
+def _corpus_label(model: Summary) -> str | None:
     origin = model.corpus or model.imported or {}
     paths = origin.get("paths") or origin.get("path")
     if not paths:
