@@ -89,6 +89,8 @@ def _is_corpus(argument: str) -> bool:
     try:
         embzoo.explain(argument)
     except SpecError:
-        like_path = re.fullmatch(r"-|[^|=]*(/|\.[A-Za-z])[^|=]*", argument)
-        return bool(like_path) or os.path.exists(argument)  # noqa: PTH110
+        from embzoo.corpus.sources import is_named
+
+        like_path = re.fullmatch(r"-|[^|=]*([/*]|\.[A-Za-z])[^|=]*", argument)
+        return bool(like_path) or is_named(argument) or os.path.exists(argument)  # noqa: PTH110
     return False

@@ -30,7 +30,10 @@ Memory = Annotated[
 ]
 Corpora = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[CORPUS]...", help="Files or folders; the demo corpus by default."),
+    typer.Argument(
+        metavar="[CORPUS]...",
+        help="Files, folders, patterns, - for stdin, or text8; the demo corpus by default.",
+    ),
 ]
 
 

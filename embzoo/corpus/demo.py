@@ -2,12 +2,11 @@
 
 import csv
 from collections.abc import Iterator
-from dataclasses import replace
 from importlib.metadata import distribution
 from pathlib import Path
 
-from embzoo.corpus.marks import DOCUMENT_END, LINE_END
-from embzoo.corpus.source import Lines, Source
+from embzoo.compute.job import Job
+from embzoo.corpus.source import UNITS, Lines, Source
 from embzoo.errors import CorpusError
 from embzoo.hashing import quick_file_hash
 from embzoo.sql import select
@@ -29,12 +28,10 @@ def demo_source(where: str | None) -> Source:
         )
     speeches = sorted(folder / "speeches" / f"{rows[row]['fileid']}.txt" for row in kept)
 
-    def read() -> Iterator[Lines]:
-        from embzoo.corpus.textfiles import split_lines
-
+    def read(_: Job) -> Iterator[Lines]:
         for done, speech in enumerate(speeches):
-            lines = split_lines(speech.read_text("utf-8").rstrip(), LINE_END, DOCUMENT_END)
-            yield replace(lines, progress=done / len(speeches))
+            progress = done / len(speeches)
+            yield Lines([speech.read_bytes()], UNITS["file"], str(speech), progress=progress)
 
     description = {"source": "demo"} | ({"where": where} if where else {})
     return Source("text", description, read, lambda: ["demo", *map(quick_file_hash, speeches)])

@@ -1,37 +1,23 @@
 """Reads a source once, into a stream of ids for its distinct runs of text between whitespace."""
 
 import hashlib
-from collections import defaultdict
+import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from itertools import count
-from typing import cast
 
 import msgspec
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from embzoo.arrays import Ints
-from embzoo.compute.job import Job
-from embzoo.corpus.marks import DOCUMENT_END
-from embzoo.corpus.rewriting import mark_lines
-from embzoo.corpus.source import Lines, Source
+from embzoo.compute.job import Job, spans
+from embzoo.compute.scratch import release
+from embzoo.corpus.chunks import Chunks, Scanned
+from embzoo.corpus.source import BATCH_BYTES, MAX_TOKEN_BYTES, Lines, Source
 from embzoo.corpus.stream import Corpus
+from embzoo.corpus.textfiles import ENCODING_REMEDY, long_token_error
 from embzoo.errors import CorpusError
 
-_BATCH_BYTES = 1 << 21
-
-
-@dataclass(frozen=True)
-class _Encoded:
-    """A batch of lines with a vocabulary of its own."""
-
-    chunks: list[str]
-    counts: Ints
-    ids: Ints
-    offsets: Ints
-    lines: Lines
+_HASHED_TOKENS = 1 << 20
+_HASHED_WORDS = 1 << 16
 
 
 def encode(source: Source, job: Job) -> Corpus:
@@ -40,60 +26,75 @@ def encode(source: Source, job: Job) -> Corpus:
     `job.facts` gets its size and a hash that follows the content alone: not the path, the
     compression, the line ends or the amount of whitespace.
     """
-    # Splitting leaves empty strings at the edges of lines; they are no tokens.
-    index: defaultdict[str, int] = defaultdict(count().__next__, {"": -1})
-    counts = np.zeros(0, np.int64)
-    spool, digest = job.spool(np.int32), hashlib.sha256()
-    last = DOCUMENT_END
-    documents = 0
-    for batch in job.map(_encode_batch, _merged(source.read())):
-        ids = np.fromiter(map(index.__getitem__, batch.chunks), np.int32, len(batch.chunks))
-        if len(index) > len(counts):
-            counts = np.pad(counts, (0, 2 * len(index) - len(counts)))
-        counts[ids[ids >= 0]] += batch.counts[ids >= 0]
-        tokens = mark_lines(batch.ids, batch.offsets, batch.lines.ends, ids, last)
-        last = int(tokens[-1]) if len(tokens) else last
+    chunks, spool = Chunks(), job.spool(np.int32)
+    in_document = False
+
+    def scan(batch: list[Lines]) -> tuple[list[Lines], Scanned]:
+        return batch, chunks.scan(batch)
+
+    for batch, scanned in job.map(scan, _batches(source.read(job))):
+        if any(b"\0" in piece for lines in batch if lines.breaks for piece in lines.pieces):
+            raise _not_text(batch)
+        if scanned.lengths.max(initial=0) > MAX_TOKEN_BYTES:
+            longest = max(batch, key=lambda lines: max(map(len, lines.pieces)))
+            raise long_token_error(longest.origin)
+        try:
+            tokens = chunks.finish(scanned, in_document)
+        except UnicodeError:
+            raise _not_text(batch) from None
+        in_document = bool(tokens[-1] >= 0) if len(tokens) else in_document
         spool.append(tokens)
-        digest.update(tokens.data)
-        documents += int(np.count_nonzero(tokens == DOCUMENT_END))
-        job.progress(batch.lines.progress, f"{spool.size:,} tokens")
-    pa.default_memory_pool().release_unused()
-    del index[""]
-    if not index:
+        job.progress(batch[-1].progress, f"{spool.size - chunks.documents:,} tokens")
+    tokens = spool.finish()
+    if not chunks.words:
         raise CorpusError("The corpus is empty: it holds no words. Give a file with text in it.")
-    chunks = list(index)
-    digest.update(msgspec.json.encode(chunks))
-    job.facts.update(sha256=digest.hexdigest(), tokens=int(counts.sum()), documents=documents)
-    return Corpus(chunks, counts[: len(chunks)], spool.finish(), job)
+    job.facts.update(
+        sha256=_content_hash(chunks.words, tokens, job),
+        tokens=int(chunks.counts.sum()),
+        documents=chunks.documents,
+    )
+    return Corpus(chunks.words, chunks.counts, tokens, job)
 
 
-def _merged(batches: Iterable[Lines]) -> Iterator[Lines]:
-    """Small batches joined, because each batch costs a look-up for each of its distinct chunks."""
+def _batches(parts: Iterable[Lines]) -> Iterator[list[Lines]]:
+    """Small parts together, so that a batch is worth handing to a thread."""
     held: list[Lines] = []
     size = 0
-    for batch in batches:
-        held.append(batch)
-        size += batch.content.nbytes
-        if size >= _BATCH_BYTES:
-            yield _concatenate(held)
+    for lines in parts:
+        if held and (size >= BATCH_BYTES // 2 or lines.breaks != held[0].breaks):
+            yield held
             held, size = [], 0
+        if lines.pieces:
+            held.append(lines)
+            size += sum(map(len, lines.pieces)) + len(lines.pieces)
     if held:
-        yield _concatenate(held)
+        yield held
 
 
-def _concatenate(batches: list[Lines]) -> Lines:
-    content = pa.concat_arrays([batch.content for batch in batches])
-    return Lines(content, np.concatenate([batch.ends for batch in batches]), batches[-1].progress)
+def _content_hash(words: list[str], tokens: Ints, job: Job) -> str:
+    def hash_span(span: tuple[int, int]) -> bytes:
+        return hashlib.sha256(tokens[span[0] : span[1]].data).digest()
+
+    digest = hashlib.sha256()
+    for part in job.map(hash_span, spans(len(tokens), _HASHED_TOKENS)):
+        digest.update(part)
+        release(tokens)
+    for start, stop in spans(len(words), _HASHED_WORDS):
+        digest.update(msgspec.json.encode(words[start:stop]))
+    return digest.hexdigest()
 
 
-def _encode_batch(lines: Lines) -> _Encoded:
-    lists = lines.content
-    if not pa.types.is_list(lists.type):
-        lists = pc.utf8_split_whitespace(lists)
-    if lists.values.null_count:
-        raise CorpusError("The corpus holds None among its tokens. Every token must be a string.")
-    encoded = pc.dictionary_encode(lists.values)
-    ids, offsets = (cast(Ints, np.from_dlpack(a)) for a in (encoded.indices, lists.offsets))
-    chunks = encoded.dictionary.to_pylist()
-    counts = np.bincount(ids, minlength=len(chunks))
-    return _Encoded(chunks, counts, ids, offsets, lines)
+def _not_text(batch: list[Lines]) -> CorpusError:
+    """Finds the first faulty byte. Only new chunks are decoded otherwise, which is far quicker."""
+    for lines in batch:
+        data = b"\n".join(lines.pieces)
+        faults = "[\0\udc80-\udcff]" if lines.breaks else "[\udc80-\udcff]"
+        if found := re.search(faults, data.decode(errors="surrogateescape")):
+            before = found.string[: found.start()]
+            at = len(before.encode())
+            place = "" if lines.position is None else f" at offset {lines.position + at:,}"
+            return CorpusError(
+                f"{lines.origin} is not UTF-8 text: it has the byte 0x{data[at]:02X}{place}"
+                f"{f', after {before[-30:]!r}' if before else ''}. {ENCODING_REMEDY}"
+            )
+    raise AssertionError("every byte of the batch is text")

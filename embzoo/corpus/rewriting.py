@@ -36,20 +36,3 @@ def line_starts(tokens: Ints, step: int) -> Ints:
             at += 1
     starts[found] = len(tokens)
     return starts[: found + 1]
-
-
-@kernel
-def mark_lines(local_ids: Ints, offsets: Ints, ends: Ints, ids: Ints, last: int) -> Ints:
-    """Lines of a batch as a stream that follows the token `last`. Empty lines leave no mark."""
-    result = np.empty(len(local_ids) + len(ends), np.int32)
-    size = 0
-    for line, end in enumerate(ends):
-        for at in range(offsets[line], offsets[line + 1]):
-            token = ids[local_ids[at]]
-            if token >= 0:
-                result[size] = last = token
-                size += 1
-        if end <= LINE_END and end < last:
-            result[size] = last = end
-            size += 1
-    return result[:size]

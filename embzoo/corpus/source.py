@@ -4,13 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict
+
+from embzoo.corpus.marks import DOCUMENT_END, LINE_END
 
 if TYPE_CHECKING:
-    from embzoo.arrays import Ints
+    from embzoo.compute.job import Job
 
+BATCH_BYTES = 1 << 20
+MAX_TOKEN_BYTES = 1 << 20
 CONTINUES = 0
-"""In `Lines.ends`: the line goes on in the next batch."""
+"""In place of a mark: the line goes on."""
 
 
 class Reading(TypedDict, total=False):
@@ -22,16 +26,35 @@ class Reading(TypedDict, total=False):
     where: str | None
 
 
-@dataclass(frozen=True)
-class Lines:
-    """A batch of lines."""
+class Breaks(NamedTuple):
+    """The marks that one line break and an empty line leave between two tokens."""
 
-    content: Any
-    """A pyarrow array: a string for each line, or a list of tokens for each."""
-    ends: Ints
-    """What follows each line: `LINE_END`, `DOCUMENT_END` or `CONTINUES`."""
+    line: int
+    paragraph: int
+
+
+UNITS = {
+    "line": Breaks(DOCUMENT_END, DOCUMENT_END),
+    "paragraph": Breaks(CONTINUES, DOCUMENT_END),
+    "file": Breaks(LINE_END, LINE_END),
+}
+
+
+@dataclass(slots=True)
+class Lines:
+    """A batch of a corpus, as bytes that should be UTF-8. The encoder checks that they are."""
+
+    pieces: list[bytes]
+    breaks: Breaks | None
+    """What line breaks mean in running text. `None` for ready tokens, parted by NUL bytes."""
+    origin: str
+    """The file that it comes from, for messages."""
+    end: int = DOCUMENT_END
+    """What follows each piece. Running text that `CONTINUES` must stop at the end of a token."""
     progress: float = 0.0
     """The share of the source that has been read, where that is known."""
+    position: int | None = None
+    """The bytes of the file that come before it, where that is known."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +64,8 @@ class Source:
     input: Literal["text", "tokens"]
     description: dict[str, Any]
     """Where it comes from and how it is read, for the manifest."""
-    read: Callable[[], Iterator[Lines]]
+    read: Callable[[Job], Iterator[Lines]]
     fingerprint: Callable[[], object] | None = None
     """Hashes the raw bytes and the reading options. `None` if it can be read only once."""
+    notes: tuple[str, ...] = ()
+    """What was chosen or left out on the user's behalf."""

@@ -1,51 +1,71 @@
-"""Reads text files, compressed or not, in batches of lines."""
+"""Reads running text in blocks, however long its lines are."""
 
-import lzma
-import zlib
+import codecs
+import io
+import re
 from collections.abc import Iterator
-from pathlib import Path
+from typing import IO
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-from xopen import xopen
-
-from embzoo.corpus.marks import DOCUMENT_END
-from embzoo.corpus.source import CONTINUES, Lines
+from embzoo.corpus.source import BATCH_BYTES, CONTINUES, MAX_TOKEN_BYTES, Breaks, Lines
 from embzoo.errors import CorpusError
 
-BATCH_CHARACTERS = 1 << 22
-MAX_TOKEN_CHARACTERS = 1 << 20
+ENCODING_REMEDY = (
+    "Name its encoding with --encoding, such as cp1252, utf-16 or utf-16-le; "
+    "if it is no text, leave it out."
+)
+BATCH_CHARACTERS = BATCH_BYTES
+"""Read at once. UTF-8 is not decoded, so there it counts bytes."""
+_NEAR_END = 256
 
 
-def read_lines(path: Path) -> Iterator[Lines]:
-    """Each line is a document. A line longer than a batch is cut between two tokens."""
-    rest = ""
-    try:
-        with xopen(path, "rt", encoding="utf-8-sig", threads=0) as file:
-            while text := file.read(BATCH_CHARACTERS):
-                text = rest + text
-                rest = "" if text[-1].isspace() else text.rsplit(None, 1)[-1]
-                if len(rest) > MAX_TOKEN_CHARACTERS:
-                    raise CorpusError(
-                        f"{path} has over {MAX_TOKEN_CHARACTERS:,} characters without whitespace. "
-                        "Put spaces between its words."
-                    )
-                yield split_lines(text[: len(text) - len(rest)], DOCUMENT_END, CONTINUES)
-    except UnicodeError as error:
-        raise CorpusError(f"{path} is not UTF-8 text: {error}.") from error
-    except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
-        raise CorpusError(f"Cannot read {path}: {error}.") from error
-    yield split_lines(rest, DOCUMENT_END, DOCUMENT_END)
+def read_text(
+    stream: IO[bytes], origin: str, breaks: Breaks, encoding: str | None
+) -> Iterator[Lines]:
+    """A stream's text, cut where tokens end."""
+    is_utf8 = encoding is None or codecs.lookup(encoding).name in ("utf-8", "utf-8-sig")
+    text = None if is_utf8 else io.TextIOWrapper(stream, encoding, newline="")
+    rest, total = b"", 0
+    while True:
+        block = text.read(BATCH_CHARACTERS).encode() if text else stream.read(BATCH_CHARACTERS)
+        data, total = rest + block, total + len(block)
+        position = None if text else total - len(data)
+        if len(block) < BATCH_CHARACTERS:
+            yield Lines([data], breaks, origin, position=position)
+            return
+        stop = _last_token_end(data)
+        yield Lines([data[:stop]], breaks, origin, CONTINUES, position=position)
+        rest = _shortened(data[stop:], origin)
 
 
-def split_lines(text: str, end: int, last_end: int) -> Lines:
-    """The lines of a text, each followed by the mark `end` but the last."""
-    # Built from buffers because `pa.array` imports pandas, which takes longer than a small build.
-    data = text.encode()
-    offsets = np.array([0, len(data)], np.int32)
-    whole = pa.StringArray.from_buffers(1, pa.py_buffer(offsets), pa.py_buffer(data))
-    lines = pc.split_pattern(whole, "\n").values
-    ends = np.full(len(lines), end, np.int32)
-    ends[-1] = last_end
-    return Lines(lines, ends)
+def long_token_error(origin: str) -> CorpusError:
+    return CorpusError(
+        f"{origin} has a token of more than {MAX_TOKEN_BYTES:,} bytes. "
+        "Put spaces between its words, or leave it out if it is no text."
+    )
+
+
+def _last_token_end(data: bytes) -> int:
+    """Where the last token ends that whitespace follows, or 0."""
+    for start in (max(len(data) - _NEAR_END, 0), 0):
+        *before, _ = (_loosely_decoded(data[start:]) + "x").rsplit(None, 1)
+        # The first two may be what the slice has left of a blank of three bytes.
+        if before and len(before[0]) > (2 if start else 0):
+            return start + len(before[0].encode(errors="surrogateescape"))
+    return 0
+
+
+def _shortened(rest: bytes, origin: str) -> bytes:
+    """Whitespace and the start of a token, with no more whitespace than decides their meaning."""
+    if len(rest) <= _NEAR_END:
+        return rest
+    text = _loosely_decoded(rest)
+    token = text.lstrip()
+    gap = re.sub(r"[^\r\n]+", " ", text[: len(text) - len(token)])[-8:]
+    if len(token) > MAX_TOKEN_BYTES + 2:
+        raise long_token_error(origin)
+    return (gap + token).encode(errors="surrogateescape")
+
+
+def _loosely_decoded(data: bytes) -> str:
+    """Text that encodes to as many bytes, with a blank in place of each byte order mark."""
+    return data.decode(errors="surrogateescape").replace("\ufeff", "\u3000")

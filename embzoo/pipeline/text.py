@@ -12,7 +12,7 @@ from embzoo.pipeline.cache import Entry, StageCache
 from embzoo.pipeline.entries import corpus_entry, entry_corpus
 from embzoo.pipeline.steps import Steps
 
-_READER_REVISION = 1
+_READER_REVISION = 2
 
 
 class Text:
@@ -22,6 +22,8 @@ class Text:
         self.source = source
         self._cache = cache
         self._job = job
+        for note in source.notes:
+            job.listener.noted(note)
         self._key = self._fingerprint() if cache.enabled else None
         self._chunks: Corpus | None = None
         stored = cache.recorded_steps(self._key)

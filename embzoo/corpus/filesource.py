@@ -1,0 +1,159 @@
+"""A corpus of files, which may be text or tables."""
+
+import io
+import os
+import re
+from collections.abc import Iterable, Iterator
+from itertools import accumulate, chain, islice
+from pathlib import Path
+from typing import Any, Literal
+
+from embzoo.compute.job import Job
+from embzoo.corpus.files import CorpusFile, suffix_of, unreadable
+from embzoo.corpus.finding import TABLE_SUFFIXES, Found, listed
+from embzoo.corpus.source import BATCH_BYTES, UNITS, Lines, Source
+from embzoo.corpus.tablefiles import open_table
+from embzoo.corpus.tables import Documents
+from embzoo.corpus.textfiles import read_text
+from embzoo.errors import CorpusError, did_you_mean
+from embzoo.hashing import quick_file_hash
+
+_MAX_BYTES_AHEAD = 1 << 28
+_SIGNATURES = {
+    re.compile(rb"%PDF-\d"): "a PDF. Export its text first",
+    re.compile(rb"PK\x03\x04"): "a zip archive. Save it under a name that ends in .zip",
+    re.compile(rb"PAR1[\x00-\x1f]"): "a Parquet table. Name its text with --text-column",
+    re.compile(rb'(\xef\xbb\xbf)?\{ ?"[^"\n]+": ?\S'): "JSON. Name its text with --text-column",
+}
+
+
+def file_source(names: Iterable[str], options: dict[str, Any]) -> Source:
+    """Files, folders, patterns and `-`, to be read with the options that were given."""
+    found = Found()
+    for name in names:
+        found.add(name)
+    reader = _Reader(found.files, **options)
+    input, column = reader.look()
+    once = any(file.size is None for file in found.files)
+    description = {"source": "stdin" if once else "files", "paths": _storable(found.paths)}
+    notes = []
+    if found.left_out:
+        description["left_out"] = _storable(found.left_out[:100])
+        notes.append(f"Left out, as no part of the corpus: {listed(_storable(found.left_out))}.")
+    if column is not None and "text_column" not in options:
+        notes.append(f"Reading the column {column!r}; --text-column chooses another.")
+    fingerprint = None if once else lambda: [options, reader.hashes()]
+    return Source(input, description | options, reader.read, fingerprint, tuple(notes))
+
+
+class _Reader:
+    def __init__(
+        self,
+        files: list[CorpusFile],
+        text_column: str | None = None,
+        encoding: str | None = None,
+        unit: str | None = None,
+        where: str | None = None,
+    ) -> None:
+        self._files, self._encoding = files, encoding
+        self._column, self._where = text_column, where
+        self._tables = [file for file in files if self._is_table(file)]
+        if unit is not None and self._tables:
+            raise CorpusError(
+                f"--unit does not apply to the table {self._tables[0].name}, "
+                "where each row is a document. Leave it out."
+            )
+        if where is not None and len(self._tables) < len(files):
+            text = next(file for file in files if not self._is_table(file))
+            raise CorpusError(
+                f"--where needs columns to test, and {text.name} is plain text. "
+                "Leave it out, or give a table and its --text-column."
+            )
+        self._breaks = UNITS.get("line" if unit is None else unit.lower()) or _no_unit(str(unit))
+        try:
+            io.TextIOWrapper(io.BytesIO(), "utf-8" if encoding is None else encoding)
+        except (LookupError, ValueError) as error:
+            raise CorpusError(
+                f"There is no text encoding {encoding!r}. Give --encoding one such as cp1252."
+            ) from error
+
+    def look(self) -> tuple[Literal["text", "tokens"], str | None]:
+        """What the first table holds and in which column, so that mistakes show before any work."""
+        documents = Documents(self._column, self._where)
+        for file in self._tables:
+            if file.size is None:
+                break
+            with file.open(self._encoding) as opened:
+                table = open_table(file.name, opened.stream, self._column, self._encoding)
+                if table.columns:
+                    return documents.check(table), documents.column
+        return "text", None
+
+    def hashes(self) -> list[object]:
+        """Of each file, all that decides what is read from it."""
+        hashes = {}
+        for path in dict.fromkeys(str(file.path) for file in self._files):
+            try:
+                hashes[path] = quick_file_hash(Path(path))
+            except OSError as error:
+                raise unreadable(path, error) from error
+        return [
+            (
+                hashes[str(file.path)],
+                self._is_table(file) and suffix_of(file.name).encode(errors="replace"),
+                file.member and (file.member[1].header_offset, file.member[1].CRC),
+            )
+            for file in self._files
+        ]
+
+    def read(self, job: Job) -> Iterator[Lines]:
+        documents = Documents(self._column, self._where)
+        sizes = [file.size or 0 for file in self._files]
+        side_by_side = not self._tables and sum(file.is_packed for file in self._files) > 1
+        threads = 1 if side_by_side else job.threads
+        parts = (self._read_file(file, documents, threads) for file in self._files)
+        started = _started_ahead(parts, job) if side_by_side else parts
+        total = sum(sizes) or 1
+        for part, size, done in zip(started, sizes, accumulate(sizes), strict=True):
+            for lines in part:
+                lines.progress = (done - size * (1 - lines.progress)) / total
+                yield lines
+        documents.finish(job.listener.noted)
+
+    def _is_table(self, file: CorpusFile) -> bool:
+        return self._column is not None or suffix_of(file.name) in TABLE_SUFFIXES
+
+    def _read_file(self, file: CorpusFile, documents: Documents, threads: int) -> Iterator[Lines]:
+        with file.open(self._encoding, threads) as opened:
+            if self._is_table(file):
+                table = open_table(file.name, opened.stream, documents.column, self._encoding)
+                parts = documents.read(table)
+            else:
+                _check_signature(file.name, opened.stream.peek(256)[:256])
+                parts = read_text(opened.stream, file.name, self._breaks, self._encoding)
+            for lines in parts:
+                lines.progress = opened.share_read
+                yield lines
+
+
+def _started_ahead(parts: Iterable[Iterator[Lines]], job: Job) -> Iterator[Iterator[Lines]]:
+    """Unpacking is slower than encoding, so the threads start on the files that come next."""
+    ahead = min(job.memory // 8, _MAX_BYTES_AHEAD) // ((2 * job.threads + 2) * BATCH_BYTES)
+    return job.map(lambda part: chain(list(islice(part, ahead)), part), parts)
+
+
+def _check_signature(name: str, start: bytes) -> None:
+    for signature, verdict in _SIGNATURES.items():
+        if signature.match(start):
+            raise CorpusError(f"{name} is not plain text but {verdict}.")
+
+
+def _no_unit(unit: str) -> Any:
+    raise CorpusError(
+        f"--unit must be line, paragraph or file, not {unit!r}.{did_you_mean(unit, UNITS)}"
+    )
+
+
+def _storable(names: list[str]) -> list[str]:
+    """File names are bytes, and the manifest is UTF-8."""
+    return [os.fsencode(name).decode(errors="backslashreplace") for name in names]

@@ -1,0 +1,174 @@
+"""From the names that a user gives to the files that make up a corpus."""
+
+import glob
+import os
+import re
+import shlex
+import zipfile
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import pairwise
+from pathlib import Path
+
+from embzoo.corpus.files import STDIN, CorpusFile, suffix_of, unpacked_name, unreadable
+from embzoo.errors import CorpusError
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet", ".pq")
+_NOT_TEXT = re.compile(
+    r"\.(pdf|docx?|xlsx?|pptx?|od[pst]|rtf|epub|mobi|jpe?g|png|gif|bmp|tiff?|webp|heic|ico|"
+    r"mp[34]|wav|flac|mov|avi|mkv|tar|tgz|7z|rar|npy|npz|pkl|pickle|pt|safetensors|sqlite3?|db|"
+    r"exe|dll|so|pyc|lnk)"
+)
+_NOT_PROSE = re.compile(
+    r"\.(html?|xml|svg|css|js|py|ipynb|sh|bat|r|ya?ml|toml|ini|cfg|log|bak|orig|te?mp|swp|part|"
+    r"crdownload|lock|md5|sha1|sha256|crc|url|bin|vec|model|zip)"
+)
+_LITTER = re.compile(
+    r"\..*|__macosx|__pycache__|_success|_(common_)?metadata|~\$.*|.*~|#.*#|icon\r|makefile|"
+    r"(readme|licen[cs]e|copying|changelog|(md5|sha\d+)sums)(\.\w+)?"
+)
+_SHOWN = 5
+
+
+@dataclass
+class Found:
+    """The files to read, in order, and the stray ones beside them."""
+
+    files: list[CorpusFile] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)
+    paths: list[str] = field(default_factory=list)
+    """The names as given, made absolute, with a pattern's matches in its place."""
+
+    def add(self, given: str) -> None:
+        name = os.path.expanduser(given)  # noqa: PTH111
+        if name == "-":
+            self.files.append(CorpusFile(STDIN, None))
+        elif os.path.isdir(name):  # noqa: PTH112
+            self._add_all(name, self._walk(name, frozenset()), _folder_remedy(name))
+        elif os.path.exists(name):  # noqa: PTH110
+            self._add_named(name)
+        else:
+            self.paths += [str(Path(path).absolute()) for path in self._add_matches(name)]
+            return
+        self.paths.append(name if name == "-" else str(Path(name).absolute()))
+
+    def _add_named(self, name: str) -> None:
+        if _NOT_TEXT.fullmatch(suffix_of(name)):
+            raise CorpusError(
+                f"{name} is a {suffix_of(name)} file, which embzoo does not read. "
+                "Unpack or export it as text, CSV, JSON Lines or Parquet."
+            )
+        if name.lower().endswith(".zip"):
+            self._add_all(name, self._members(name), "Unpack it and name the files you mean.")
+        else:
+            self.files.append(_on_disk(name))
+
+    def _add_matches(self, pattern: str) -> list[str]:
+        is_pattern = re.search(r"[*?[]", pattern) and "\0" not in pattern
+        matches = glob.glob(pattern, recursive=True) if is_pattern else []  # noqa: PTH207
+        if not matches:
+            like_path = re.fullmatch(r"\S*[/.*]\w\S*", pattern)
+            hint = " From Python, pass sentences as token lists: [s.split() for s in sentences]."
+            raise CorpusError(
+                f"There is no file or folder {'that matches ' if is_pattern else ''}"
+                f"{pattern[:200]!r}.{'' if like_path else hint}"
+            )
+        before, asked = len(self.files), suffix_of(pattern)
+        for name in sorted(matches, key=_order):
+            if os.path.isdir(name):  # noqa: PTH112
+                if "**" not in pattern:  # which has matched the folder's files already
+                    self.files += self._walk(name, frozenset())
+            else:
+                self.files += self._entry(name, asked)
+        self._check_some(pattern, self.files[before:])
+        return list(dict.fromkeys(str(file.path) for file in self.files[before:]))
+
+    def _add_all(self, name: str, found: Iterable[CorpusFile], remedy: str) -> None:
+        """Add the files of a folder or an archive, if it is plain that all are meant."""
+        files = sorted(found, key=lambda file: _order(file.name))
+        self._check_some(name, files)
+        for first, second in pairwise(files):
+            if unpacked_name(first.name) == unpacked_name(second.name):
+                raise CorpusError(f"{first.name} and {second.name} seem to be copies. {remedy}")
+        kinds = {suffix_of(file.name) in TABLE_SUFFIXES: file.name for file in files}
+        if len(kinds) > 1:
+            raise CorpusError(
+                f"{name} holds both text ({kinds[False]}) and tables ({kinds[True]}). {remedy}"
+            )
+        self.files += files
+
+    def _check_some(self, name: str, files: list[CorpusFile]) -> None:
+        if not files:
+            strays = f" These were left out: {listed(self.left_out)}." if self.left_out else ""
+            raise CorpusError(
+                f"{name} holds no text files or tables.{strays} Name a file to have it read."
+            )
+
+    def _walk(self, folder: str, above: frozenset[str]) -> Iterator[CorpusFile]:
+        real = os.path.realpath(folder)
+        if real in above:
+            return
+        try:
+            with os.scandir(folder) as listing:
+                entries = sorted(listing, key=lambda entry: _order(entry.name))
+            for entry in entries:
+                if entry.is_dir() and not _LITTER.fullmatch(entry.name.lower()):
+                    yield from self._walk(entry.path, above | {real})
+                else:
+                    yield from self._entry(entry.path)
+        except OSError as error:
+            raise unreadable(error.filename or folder, error) from error
+
+    def _entry(self, name: str, asked: str = "") -> Iterator[CorpusFile]:
+        """A file that was not named itself. A pattern may have asked for its suffix."""
+        base = os.path.basename(name)  # noqa: PTH119
+        if base.lower().endswith(".zip") and not base.startswith("."):
+            yield from self._members(name)
+        elif _is_stray(base, asked) or (file := _on_disk(name)).size is None:
+            self.left_out.append(name)
+        else:
+            yield file
+
+    def _members(self, path: str) -> Iterator[CorpusFile]:
+        try:
+            archive = zipfile.ZipFile(path)
+        except (OSError, ValueError, NotImplementedError, zipfile.BadZipFile) as error:
+            raise unreadable(path, error) from error
+        for member in sorted(archive.infolist(), key=lambda member: _order(member.filename)):
+            *folders, base = (part for part in member.filename.lower().split("/") if part != ".")
+            name = f"{path}/{member.filename}"
+            if _is_stray(base) or any(map(_LITTER.fullmatch, folders)):
+                self.left_out.append(name)
+            elif base:
+                yield CorpusFile(name, path, member.file_size, (archive, member))
+
+
+def listed(names: list[str]) -> str:
+    more = f" and {len(names) - _SHOWN:,} more" if len(names) > _SHOWN else ""
+    return ", ".join(names[:_SHOWN]) + more
+
+
+def _on_disk(name: str) -> CorpusFile:
+    # /dev/stdin may be a regular file, and yet not open at its start a second time.
+    is_pipe = not os.path.isfile(name) or name.startswith(("/dev/stdin", "/dev/fd/"))  # noqa: PTH113
+    try:
+        size = os.stat(name).st_size  # noqa: PTH116
+    except OSError as error:
+        raise unreadable(name, error) from error
+    return CorpusFile(name, name, None if is_pipe else size)
+
+
+def _is_stray(base: str, asked: str = "") -> bool:
+    suffix = suffix_of(base)
+    unasked = suffix != asked and _NOT_PROSE.fullmatch(suffix)
+    return bool(unasked or _NOT_TEXT.fullmatch(suffix) or _LITTER.fullmatch(base.lower()))
+
+
+def _order(name: str) -> tuple[list[str], str]:
+    """The same order on every system, in folders and in archives, compressed or not."""
+    return unpacked_name(name).replace(os.sep, "/").split("/"), name
+
+
+def _folder_remedy(folder: str) -> str:
+    pattern = shlex.quote(str(Path(glob.escape(folder), "**", "*.txt")))
+    return f"Choose the files with a pattern, such as {pattern}."
