@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -90,7 +91,11 @@ def row_norms(vectors: Any) -> Floats:
     """The length of each row, dense or sparse."""
     if isinstance(vectors, np.ndarray):
         return np.sqrt(np.vecdot(vectors, vectors))  # type: ignore[no-any-return]
-    return np.sqrt(vectors.power(2).sum(axis=1))  # type: ignore[no-any-return]
+    # Row by row, because squaring the whole matrix copies it and takes several times as long.
+    vectors = vectors.tocsr()
+    values, offsets = np.asarray(vectors.data), vectors.indptr.tolist()
+    squares = [(row := values[start:stop]).dot(row) for start, stop in pairwise(offsets)]
+    return np.sqrt(np.array(squares, values.dtype))  # type: ignore[no-any-return]
 
 
 def reciprocal(lengths: Floats) -> Floats:
