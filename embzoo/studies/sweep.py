@@ -92,8 +92,9 @@ def sweep(
             note(f"[{place} of {total}] {group[0].plan.typed}, seed {group[0].seed}")
             runs += run_group(builder, group, exam, keep_vectors)
             opened.cache.trim()
-        if kept := [model for run in runs if (model := builder.registry.stored(run.id))]:
-            builder.registry.announce(kept[-1])
+        kept = (builder.registry.stored(run.id) for run in reversed(runs))
+        if (newest := next((model for model in kept if model is not None), None)) is not None:
+            builder.registry.announce(newest)
     return Sweep(runs, skipped)
 
 
@@ -126,10 +127,10 @@ def _survey(builder: Builder, recipe: Recipe, exam: Exam, keep_vectors: bool) ->
     """A recipe's run: `reused` if nothing is left to do, else `planned`."""
     registry, model_id = builder.registry, recipe.keys(builder.text.facts["sha256"]).model
     run = Run(model_id, recipe.plan.spec, recipe.seed)
-    if model_id not in registry or (keep_vectors and registry.stored(model_id) is None):
+    scores = stored_scores(registry.home, model_id, exam) if model_id in registry else None
+    if scores is None or (keep_vectors and registry.stored(model_id) is None):
         return run
-    scores = stored_scores(registry.home, model_id, exam)
-    return run if scores is None else replace(run, status="reused", scores=scores)
+    return replace(run, status="reused", scores=scores)
 
 
 def _make(builder: Builder, recipe: Recipe, exam: Exam, keep_vectors: bool) -> list[Score]:
