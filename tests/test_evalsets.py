@@ -103,6 +103,8 @@ def test_keys_that_look_like_numbers_or_comments_are_words(tmp_path):
         ("<html>\n<p>Not found</p>\n</html>", "is no test set"),
         ("a\tb\t1\nc\td\thigh\ne\tf\t3\n", "line 2: the rating 'high' is no number"),
         ("a\tb\tNA\nc\td\t2\ne\tf\t3\n", "line 1: the rating 'NA' is no number"),
+        ("a\tb\t#DIV/0!\nc\td\t2\ne\tf\t3\n", "line 1: the rating '#DIV/0!' is no number"),
+        ("type,word1,word2,target\nN,k,l,m\nN,o,p,q\n", "is no test set"),
         ("a\tb\t\nc\td\t2\ne\tf\t3\n", "line 1: the rating '' is no number"),
         ("a\tb\t1\nc\t\t2\ne\tf\t3\n", "line 2: a word is missing"),
         ("a\tb\t1.5\nc\td\t1,200\ne\tf\t3\n", "line 2: the comma in the rating is ambiguous"),
@@ -176,7 +178,8 @@ def test_named_sets_have_their_published_sizes(data):
     assert sets["msr_scc"].words[0][1] == "residing"
 
 
-PIECES = 'word1 word2 score a b answer question ___ cat 7,5 1 1. a. b. 1e999 ² : # " , ; |'.split()
+PIECES = ["word1", "word2", "score", "a", "b", "answer", "question", "___", "cat"]
+PIECES += ["7,5", "1", "1.", "a.", "b.", "1e999", *'²:#",;|']
 
 
 @settings(max_examples=300)

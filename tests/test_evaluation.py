@@ -166,9 +166,9 @@ def test_ratings_are_ranked_as_numbers(circle, tmp_path):
     assert embzoo.evaluate(circle, pairs)[0]["score"] == 1
 
 
-def test_phrases_are_found_with_spaces_or_underscores(tmp_path):
-    model = model_of(tmp_path, on_circle({"new_york": 0, "city": 10, "cow": 80}))
-    pairs = write(tmp_path / "p.txt", "New York\tcity\t9\nNew_York\tcow\t1\n")
+def test_phrases_and_apostrophes_are_found_however_typed(tmp_path):
+    model = model_of(tmp_path, on_circle({"new_york": 0, "city": 10, "cow's": 80}))
+    pairs = write(tmp_path / "p.txt", "New York\tcity\t9\nNew_York\tcow’s\t1\n")
     assert embzoo.evaluate(model, pairs)[0]["coverage"] == 1
 
 

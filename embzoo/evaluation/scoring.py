@@ -107,16 +107,17 @@ def _score_set(one: EvalSet, result: Result, known: Mask) -> list[tuple[Score, F
         if metric in result.rules:
             row["rule"] = result.rules[metric]
         rows.append((row, draws))
-    if one.items.sections is not None:
-        names = np.array(one.items.sections, object)
-        for name in dict.fromkeys(one.items.sections):
-            within = names == name
-            part = Sample(outcome, counted & within)
-            for (row, _), answers in zip(rows, outcome.answers.values(), strict=True):
-                row.setdefault("sections", {})[name] = {
-                    "score": _short(part.score(answers)),
-                    "coverage": _short(known[within].mean()),
-                }
+    sections: dict[str, list[int]] = {}
+    for item, name in enumerate(one.items.sections or ()):
+        sections.setdefault(name, []).append(item)
+    for name, members in sections.items():
+        within = np.array(members)
+        part = Sample(outcome, within[counted[within]])
+        for (row, _), answers in zip(rows, outcome.answers.values(), strict=True):
+            row.setdefault("sections", {})[name] = {
+                "score": _short(part.score(answers)),
+                "coverage": _short(known[within].mean()),
+            }
     return rows
 
 

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from statistics import median_high
 from typing import NamedTuple
+from unicodedata import normalize
 
 from embzoo.errors import DataError
 
@@ -15,7 +16,7 @@ MAX_CHARACTERS = 50_000_000
 MAX_TITLE_ROWS = 10
 _DELIMITERS = ("\t", ";", "|", ",")
 _SAMPLE_LINES = 200
-_EMPTY = re.compile(r'[\s,;|"\x1a]*|"?#([\s#].*)?')
+_EMPTY = re.compile(r'[\s,;|"\x1a]*|"?#([\s#].*)?|```\w*')
 _PADDING = ' \t,;|"'
 
 
@@ -40,7 +41,7 @@ class SetFile:
         self.path = path
         self._encoding = encoding
         self._answers = answers
-        lines = enumerate(io.StringIO(self._read().lstrip("\ufeff")), 1)
+        lines = enumerate(io.StringIO(self._read()), 1)
         self.lines = [Line(n, text.rstrip()) for n, text in lines if not _is_empty(text)]
 
     def error(self, line: int, message: str) -> DataError:
@@ -108,7 +109,7 @@ class SetFile:
             raise DataError(
                 f"{self.path} is longer than a test set may be: {MAX_CHARACTERS:,} characters."
             )
-        return text
+        return normalize("NFC", text.lstrip("\ufeff"))
 
 
 def find_columns(names: list[str], patterns: Iterable[str]) -> list[int] | None:

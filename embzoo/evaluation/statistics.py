@@ -18,8 +18,8 @@ Scorer: TypeAlias = Callable[[Floats], Floats]
 class Sample:
     """Some items of one set, and the groups into which they fall."""
 
-    def __init__(self, outcome: Outcome, chosen: Mask) -> None:
-        self.items = np.flatnonzero(chosen)
+    def __init__(self, outcome: Outcome, chosen: Mask | Ints) -> None:
+        self.items: Array = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
         self.groups = dense_ranks(outcome.groups[self.items])
         self.size = int(self.groups.max(initial=-1)) + 1
         """The number of groups. Weights have a row for each."""
@@ -85,7 +85,9 @@ class _Ranking:
 
 
 def _ratio(above: Floats, below: Floats) -> Floats:
-    return np.divide(above, below, out=np.full(len(above), np.nan), where=below > 0)
+    ratios = np.full(len(above), np.nan)
+    np.divide(above, below, out=ratios, where=below > 0)
+    return ratios
 
 
 def interval(draws: Floats) -> list[float] | None:

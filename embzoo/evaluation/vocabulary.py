@@ -68,11 +68,8 @@ class Vocabulary:
 
     def rows(self, words: Iterable[str]) -> Ints:
         """The row of each word, or `UNKNOWN`. `new york` also finds the phrase `new_york`."""
-        words, find = list(words), self._index.get
-        found = {
-            word: find(key := self._key(word), find(key.replace(" ", "_"), UNKNOWN))
-            for word in set(words)
-        }
+        words = list(words)
+        found = {word: self._find(self._key(word)) for word in set(words)}
         return np.array([found[word] for word in words], np.int32)
 
     def table(self, items: Sequence[Sequence[str]]) -> Ints:
@@ -101,6 +98,11 @@ class Vocabulary:
     def nonnegative(self) -> bool:
         """Whether the vectors are sparse scores of which none is negative, as PPMI's are."""
         return not self.embedding.dense and self.embedding.vectors.data.min(initial=0) >= 0
+
+    def _find(self, key: str) -> int:
+        joined = key.replace(" ", "_")
+        spellings = key, joined.replace("’", "'"), joined.replace("'", "’")
+        return next((self._index[s] for s in spellings if s in self._index), UNKNOWN)
 
     def _key(self, word: str) -> str:
         return normalize("NFC", word.lower() if self._fold else word)

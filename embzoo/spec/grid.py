@@ -11,7 +11,8 @@ from embzoo.spec.grammar import MAX_SPEC_LENGTH
 MAX_COMBINATIONS = 10_000
 MAX_DEPTH = 20
 # The text of an option, `=[...]`, is taken as it is, whatever braces and commas it holds.
-_TOKEN = re.compile(r"=\[.*?\](?=-[a-z]|\s*(?:[|,{}]|\Z))|[{},=]|[^{},=]+", re.I | re.S)
+_TEXT = r"(?<=[={,])\[(?:(?![={,]\[).)*?\](?=-[a-z]|\s*(?:[|,{}]|\Z))"
+_TOKEN = re.compile(_TEXT + r"|[{},=]|[^{},=]+", re.IGNORECASE | re.DOTALL)
 
 _Sequence: TypeAlias = list["str | list[_Sequence]"]
 """Pieces of text, and lists of alternatives."""
@@ -41,7 +42,7 @@ def _parse(grid: str) -> _Sequence:
             open_braces.append([[]])
             alternatives[-1].append(open_braces[-1])
         elif token not in (",", "}"):
-            alternatives[-1].append(token if token.startswith("=[") else token.strip())
+            alternatives[-1].append(token.strip())
         elif len(open_braces) == 1:
             raise SpecError(f"The grid has a {token!r} outside braces. Write choices as {{a,b}}.")
         elif token == ",":
@@ -69,7 +70,7 @@ def split_stages(spec: str) -> list[str]:
     """The text of each stage."""
     stages = [""]
     for token in _TOKEN.findall(spec):
-        first, *rest = [token] if token.startswith("=[") else token.split("|")
+        first, *rest = [token] if token.startswith("[") else token.split("|")
         stages[-1] += first
         stages += rest
     return [stage.strip() for stage in stages if stage.strip()]

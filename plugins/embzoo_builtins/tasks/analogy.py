@@ -1,5 +1,7 @@
 """Analogies: a is to a2 as b is to what?"""
 
+import re
+
 import numpy as np
 
 from embzoo.plugin import Floats, Job
@@ -7,13 +9,14 @@ from embzoo.plugin.tasks import (
     MAX_TITLE_ROWS,
     UNKNOWN,
     Items,
+    Row,
     SetFile,
     Task,
     Vocabulary,
     find_columns,
 )
 from embzoo_builtins.tasks import named
-from embzoo_builtins.tasks.columns import Columns
+from embzoo_builtins.tasks.columns import PROMPT, Columns
 
 _WORD = "(word|term|item|w)"
 _ANSWER = "target|answer|expected"
@@ -33,30 +36,20 @@ class Analogy(Task):
     sets = named.ANALOGY
 
     def read(self, file: SetFile) -> Items | None:
-        names, rows = file.header(_word_columns)
-        columns, words = Columns.of(rows), _word_columns(names)
-        if find_columns(names, ["question|sentence|stem"]) or _is_choice_header(names):
-            return None
-        if words:
+        names, rows = file.header(lambda names: _word_columns(names) or _is_other_header(names))
+        columns = Columns.of(rows)
+        width = max(len(names), len(columns.variety))
+        if names:
+            words = None if find_columns(names, [PROMPT]) else _word_columns(names)
             labels = find_columns(names, [_SECTION]) or []
-        elif len(columns.variety) == 4 and (len(columns.words) > 2 or rows[-1].section):
-            words, labels = [0, 1, 2, 3], []
-            if columns.numbers and not rows[-1].section:
-                return None
-        elif len(columns.words) in (4, 5) and not columns.numbers:
-            words = columns.most_varied(4)
-            labels = [column for column in columns.words if column not in words]
-            if labels and 2 * columns.variety[labels[0]] > len(rows):
-                return None
         else:
-            return None
-        width = len(names) or len(columns.variety)
-        if not names:
-            top = rows[:MAX_TITLE_ROWS]
+            words = _likely_words(columns, rows)
+            labels = [column for column in columns.words if column not in (words or ())]
             least = width if file.delimiter is None else 2
-            rows = rows[
-                next((at for at, r in enumerate(top) if least <= len(r.cells) <= width), 0) :
-            ]
+            top = enumerate(rows[:MAX_TITLE_ROWS])
+            rows = rows[next((at for at, row in top if least <= len(row.cells) <= width), 0) :]
+        if words is None:
+            return None
         questions = [tuple(map(row.cell, words)) for row in rows]
         for row, question in zip(rows, questions, strict=True):
             if not all(question) or len(row.cells) > width:
@@ -88,5 +81,18 @@ def _word_columns(names: list[str]) -> list[int] | None:
     return next(filter(None, (find_columns(names, header) for header in _HEADERS)), None)
 
 
-def _is_choice_header(names: list[str]) -> bool:
-    return bool(find_columns(names, ["word", "a", "b"]))
+def _is_other_header(names: list[str]) -> bool:
+    """The header of another task, or one that lacks a column."""
+    numbered = [name for name in names if re.fullmatch("word[1-4]", name)]
+    return len(numbered) > 1 or bool(find_columns(names, [PROMPT, "a", "b"]))
+
+
+def _likely_words(columns: Columns, rows: list[Row]) -> list[int] | None:
+    """Without a header: the four columns there are, or four beside an index or a label."""
+    if len(columns.variety) == 4 and (rows[-1].section or len(columns.words) == 4):
+        return [0, 1, 2, 3]
+    if len(columns.words) not in (4, 5) or columns.numbers:
+        return None
+    words = columns.most_varied(4)
+    labels = [column for column in columns.words if column not in words]
+    return None if labels and 2 * columns.variety[labels[0]] > len(rows) else words

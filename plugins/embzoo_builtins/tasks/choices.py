@@ -21,9 +21,9 @@ from embzoo.plugin.tasks import (
     find_columns,
 )
 from embzoo_builtins.tasks import named
+from embzoo_builtins.tasks.columns import PROMPT
 
 _GAP = "___"
-_PROMPT = "question|sentence|stem|word"
 _BLOCK_LINE = re.compile(r"\s*(?:([0-9]{1,9})|([A-Za-z]))[.)]\s+(\S.*)")
 _ANSWER_ROW = re.compile(r'\W*([0-9]{1,9})\b.*?\b([A-Za-z])[\s.)",;]{0,40}')
 
@@ -136,10 +136,10 @@ def _read_blocks(file: SetFile) -> list[_Question]:
 
 
 def _read_table(file: SetFile) -> list[_Question]:
-    names, rows = file.header(lambda names: find_columns(names, [_PROMPT, "a", "b"]))
+    names, rows = file.header(lambda names: find_columns(names, [PROMPT, "a", "b"]))
     if not names:
         return []
-    prompt = next(at for at, name in enumerate(names) if re.fullmatch(_PROMPT, name))
+    prompt = next(at for at, name in enumerate(names) if re.fullmatch(PROMPT, name))
     choices = [names.index(letter) for letter in ascii_lowercase if letter in names]
     numbers, answers = find_columns(names, ["id|number|no"]), find_columns(names, ["answer"])
     for row in rows:

@@ -7,6 +7,8 @@ from statistics import median_high
 
 from embzoo.plugin.tasks import MAX_TITLE_ROWS, Row
 
+PROMPT = "question|sentence|stem|word"
+"""The header of the prompts in a multiple-choice table."""
 _SAMPLE_ROWS = 2000
 _MAX_COLUMNS = 200
 

@@ -13,7 +13,9 @@ _RATINGS = (
     "sim|relatedness|human|gold|mean|average|avg|value|label",
 )
 _NOT_RATINGS = ("", "id", "index", "no", "nr", "row", "unnamed0")
-_MISSING = re.compile(r"|\W+|#?n/?a|nan|none|null|[-+]?(inf|[0-9]).*", re.IGNORECASE)
+_MISSING = re.compile(
+    r"|\W+|n/?a|nan|none|null|[-+]?(inf(inity)?|[#\d].*)|.* [\d.,]+|.*\d\W\d+", re.IGNORECASE
+)
 _PART_OF_SPEECH = re.compile(r"(.+)-[nvjar]")
 
 
@@ -33,6 +35,8 @@ class Similarity(Task):
             return None
         if not names and not columns.words and len(columns.variety) == 3:
             words, columns = [0, 1], Columns([], [2], {})  # the keys are numbers themselves
+        if not names and find_columns(_loose_header(file, columns.numbers), _WORDS[:1]):
+            return None  # a header with word1 but no word2
         words = words or columns.most_varied(2)
         rating = _rating_column(file, names, columns, words) if len(words) == 2 else None
         if rating is None:
@@ -87,7 +91,7 @@ def _loose_header(file: SetFile, numbers: list[int]) -> list[str]:
     top = file.rows[:MAX_TITLE_ROWS]
     above = top[: next((at for at, r in enumerate(top) if to_number(r.cell(numbers[0]))), 0)]
     above = [row for row in above if to_number(row.cell(numbers[0])) is None]
-    if not above or len(above[-1].cells) <= numbers[-1]:
+    if not above or len(above[-1].cells) <= numbers[-1] or to_number(above[-1].cell(numbers[-1])):
         return []
     return [re.sub(r"[\W_]", "", cell.lower()) for cell in above[-1].cells]
 
