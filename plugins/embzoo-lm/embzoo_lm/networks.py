@@ -12,6 +12,15 @@ import jax.numpy as jnp
 from jax import Array
 
 
+def with_ones(*parts: Array) -> Array:
+    """The parts side by side, then a column of ones, so that a matrix's last row is a bias.
+
+    The gradient of an added bias is a sum over the batch, which XLA rounds differently on each
+    number of cores. That of a matrix product it does not.
+    """
+    return jnp.concatenate([*parts, jnp.ones_like(parts[0][..., :1])], axis=-1)
+
+
 @dataclass(frozen=True)
 class FeedForward:
     history: int
@@ -26,12 +35,12 @@ class FeedForward:
     def fan_in(self, d: int) -> int:
         return self.history * d
 
-    def states(self, weights: Array, bias: Array, inputs: Array, ends: Array, last: Array) -> Array:
+    def states(self, weights: Array, inputs: Array, ends: Array, last: Array) -> Array:
         on_line, seen = jnp.ones_like(ends[: self.length]), []
         for start in reversed(range(self.history)):  # the nearest word first
             on_line &= ~ends[start : start + self.length]
             seen.append(inputs[start : start + self.length] * on_line[..., None])
-        return jnp.tanh(jnp.concatenate(seen, axis=-1) @ weights + bias)
+        return jnp.tanh(with_ones(*seen) @ weights)
 
 
 @dataclass(frozen=True)
@@ -46,13 +55,13 @@ class Recurrent:
     def fan_in(self, d: int) -> int:
         return d
 
-    def states(self, weights: Array, bias: Array, inputs: Array, ends: Array, last: Array) -> Array:
+    def states(self, weights: Array, inputs: Array, ends: Array, last: Array) -> Array:
         def read(state: Array, token: tuple[Array, Array]) -> tuple[Array, Array]:
             vector, end = token
-            state = jnp.where(end[:, None], 0, jnp.tanh(state @ weights + vector))
+            state = jnp.where(end[:, None], 0, jnp.tanh(with_ones(state) @ weights + vector))
             return state, state
 
-        return jax.lax.scan(read, last, (inputs + bias, ends))[1]
+        return jax.lax.scan(read, last, (inputs, ends))[1]
 
 
 Network = FeedForward | Recurrent

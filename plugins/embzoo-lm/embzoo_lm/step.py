@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from embzoo.plugin import LINE_END
-from embzoo_lm.networks import Network
+from embzoo_lm.networks import Network, with_ones
 
 _HIDDEN_RATE = 0.005
 """The hidden layer's learning rate, as a share of the word vectors'."""
@@ -47,8 +47,9 @@ def sampled_loss(
 
     `right` and `wrong` are the output rows of the targets and of the noise words.
     """
-    true = jnp.sum(states * right[:, :-1], axis=1) + right[:, -1]
-    false = states @ wrong[:, :-1].T + (wrong[:, -1] - log_noise[noise] - jnp.log(len(noise)))
+    states = with_ones(states)
+    true = jnp.sum(states * right, axis=1)
+    false = states @ wrong.T - (log_noise[noise] + jnp.log(len(noise)))
     false = jnp.where(targets[:, None] == noise, -jnp.inf, false)
     peak = jax.lax.stop_gradient(jnp.maximum(true, false.max(axis=1)))
     total = jnp.exp(true - peak) + jnp.exp(false - peak[:, None]).sum(axis=1)
@@ -67,7 +68,7 @@ def step(
 
     def loss(inputs: Array, outputs: Array, hidden: Array) -> tuple[Array, Array]:
         inputs = jnp.where(words[..., None] >= 0, inputs, 0)
-        states = network.states(hidden[:-1], hidden[-1], inputs, ends, last)
+        states = network.states(hidden, inputs, ends, last)
         right, wrong = outputs[: len(targets)], outputs[len(targets) :]
         losses = sampled_loss(
             states.reshape(len(targets), -1), right, wrong, targets, noise, log_noise

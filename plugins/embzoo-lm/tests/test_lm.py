@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -117,3 +121,17 @@ def test_an_epoch_predicts_each_position_once_after_its_true_history(size):
     targets = blocks[:, 3:]
     assert sorted(targets[targets >= 0]) == list(range(size))
     assert ((targets - blocks[:, :-3]) % size == 3 % size)[targets >= 0].all()
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs to choose its cores")
+def test_the_number_of_cores_changes_no_byte(tmp_path):
+    """JAX sizes its threads by the cores that a process has when it starts."""
+    corpus = tmp_path / "corpus.txt"
+    corpus.write_text("\n".join(sample_lines() * 13), encoding="utf-8")  # enough for full steps
+    build = f"embzoo.build('nnlm-epochs1', {str(corpus)!r}, registry=sys.argv[1])"
+    cores, files = sorted(os.sched_getaffinity(0)), []
+    for place, allowed in enumerate([cores[:1], cores]):
+        code = f"import os, sys; os.sched_setaffinity(0, {allowed}); import embzoo; {build}"
+        subprocess.run([sys.executable, "-c", code, tmp_path / str(place)], check=True)
+        files.append(embzoo.load(registry=tmp_path / str(place)).manifest["files"])
+    assert files[0] == files[1]
