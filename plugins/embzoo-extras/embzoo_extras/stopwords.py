@@ -35,7 +35,9 @@ class Stop(WordFilter):
                 f"Line {listed[entry]} of {path} has several words, {entry!r:.60}. Put each on a "
                 "line of its own, or commas between them; begin a title with a # and a space."
             )
-        return [word not in listed for word in known]
+        # A full stop that no word of the corpus has is the end of a sentence: "the, of, and."
+        stops = {entry.rstrip(".") for entry in listed.keys() - known}.union(listed)
+        return [word not in stops for word in known]
 
     def apply(self, corpus: Corpus, job: Job) -> Corpus:
         result = super().apply(corpus, job)
@@ -74,4 +76,4 @@ def _unquoted(field: str) -> str:
 
 
 def _folded(word: str) -> str:
-    return unicodedata.normalize("NFC", word.lower().replace("’", "'"))
+    return unicodedata.normalize("NFKC", word).lower().replace("’", "'")

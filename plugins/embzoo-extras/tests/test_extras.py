@@ -85,6 +85,7 @@ def test_the_english_list_drops_function_words_in_any_case():
     "content",
     [
         "of\ncafé\ndon't\n",
+        "ｏｆ, café, don't.",
         "\ufeffOF\r\n\r\n cafe\u0301 \r\nDon’t",
         '# My list\n"of", "café";don\'t\n',
         " | A comment\nof | a preposition\ncafé\tdon't\r",
