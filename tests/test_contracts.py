@@ -100,6 +100,11 @@ def test_a_faulty_stage_is_told_its_fault_by_name(message):
     assert "faulty" in str(caught.value)
 
 
+def test_a_postprocessor_may_change_the_dimensions_of_the_parts_that_it_keeps():
+    spends = frozenset({"contexts", "spectrum"})
+    check_stage(stage_with(PostProcessor, spends=spends, apply=post(lambda v: v[:, :2])))
+
+
 @pytest.mark.parametrize(
     ("name", "head", "presets", "message"),
     [

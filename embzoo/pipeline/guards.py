@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 
 from embzoo.arrays import Array, Floats
 from embzoo.contracts.catalog import installed
-from embzoo.contracts.roles import Factorizer, Smoothing, Tokenizer
+from embzoo.contracts.roles import Factorizer, Part, PostProcessor, Smoothing, Tokenizer
 from embzoo.contracts.stage import Stage
 from embzoo.corpus.stream import Corpus
 from embzoo.errors import CorpusError, EmbzooError
@@ -116,15 +116,28 @@ def checked_embedding(stage: Stage, result: Any) -> Embedding:
         vectors = csr_array(vectors).astype(np.float32, copy=False)
     values = vectors.data if sparse else vectors
     _finite(stage, "vectors", values, values.shape, np.float32)
-    changes = {
-        name: _finite(stage, name, getattr(result, name), expected, np.float32)
-        for name, expected in (("contexts", shape), ("singular_values", shape[1:]))
-        if getattr(result, name) is not None
-    }
-    embedding: Embedding = replace(result, vectors=vectors, **changes)
+    embedding: Embedding = replace(
+        result,
+        vectors=vectors,
+        contexts=_part(stage, "contexts", result.contexts, shape),
+        singular_values=_part(stage, "spectrum", result.singular_values, shape[1:]),
+    )
     if isinstance(stage, Factorizer) and (lacking := stage.provides - embedding.parts):
         raise stage.fault(f"says that it provides {min(lacking)!r}, but its embedding lacks that")
     return embedding
+
+
+def _part(stage: Stage, part: Part, array: Any, shape: tuple[int, ...]) -> Array | None:
+    if array is None:
+        return None
+    if isinstance(stage, PostProcessor) and getattr(array, "shape", shape) != shape:
+        if part in stage.spends:  # left over from before a change of shape
+            return None
+        raise stage.fault(
+            f"returned {part} of shape {array.shape}, not {shape}, where it should change them "
+            f"as it does the vectors or list {part!r} in `spends`"
+        )
+    return _finite(stage, part, array, shape, np.float32)
 
 
 def _check_words(stage: Stage, words: Any, counts: Any) -> None:
