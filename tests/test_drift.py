@@ -88,7 +88,7 @@ def test_swapped_words_come_first_and_random_halves_show_no_such_change(zoo, by,
 
 
 def test_the_measures_match_their_definitions(zoo, monkeypatch):
-    monkeypatch.setattr(drift_measures, "_CELLS_PER_TASK", 1)
+    monkeypatch.setattr(drift_measures, "_WORDS_PER_TASK", 50)
     a, b = zoo["a"], zoo["b"]
     result = embzoo.drift(a, b, min_count=60, control=False, store="b-on-a", topn=999)
     aligned, judged = embzoo.load("b-on-a", registry=a.folder.parents[1]), result.words

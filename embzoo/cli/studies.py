@@ -156,12 +156,12 @@ def drift(
         note("A model has no corpus counts, so its words are taken to be in order of frequency.")
     if json:
         return print_json(result)
-    _print_drift(result, first, second)
+    _print_drift(result)
     if result.aligned:
         note(f"Stored {second}, aligned to {first}, as {store} ({result.aligned}).")
 
 
-def _print_drift(result: Drift, first: str, second: str) -> None:
+def _print_drift(result: Drift) -> None:
     rows: list[list[object]] = []
     # As many neighbours as fit on the line, beside the longest word and the figures.
     room = min(console().width, 110) - max(len(change.word) for change in result.words) - 37
@@ -173,8 +173,7 @@ def _print_drift(result: Drift, first: str, second: str) -> None:
             listed = shorten(" ".join(near), max(room, 1), placeholder="", break_on_hyphens=False)
             rows.append([*figures, count, listed or near[0]])
             figures = [None] * len(figures)
-    sides = f"neighbours in {first[:8]}, then {second[:8]}"
-    print_table(["word", "score", "cosine", "overlap", "count", sides], rows)
+    print_table(["word", "score", "cosine", "overlap", "count", "neighbours in A, then in B"], rows)
     note("", f"Of {result.shared:,} shared words, {result.judged:,} are frequent enough to score.")
     for title, typical in (("", result.typical), (" in the control", result.control)):
         if typical:

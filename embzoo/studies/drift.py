@@ -3,12 +3,12 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import get_args
 
 import numpy as np
 
 from embzoo.arrays import Floats, Mask
-from embzoo.compute.job import Job
 from embzoo.compute.progress import Listener
 from embzoo.errors import EmbzooError, QueryError, UnknownWordError
 from embzoo.model.embedding import Embedding
@@ -24,7 +24,6 @@ from embzoo.studies.drift_measures import (
     Measure,
     change_scores,
     compare,
-    nearest,
     word_counts,
 )
 from embzoo.studies.drift_picture import check_size, plot_drift
@@ -120,16 +119,16 @@ def drift(
     with open_steps(home, seed, threads, listener) as steps:
         real = compare(a, b, shared, wanted, min_count, steps.job)
         chance = _control([a, b], control, shared, wanted, min_count, home, steps)
-        threshold = CHANCE_SCORE
-        if chance:
-            threshold = max(threshold, float(np.nanmax(change_scores(chance, chance, by))))
-        scores = change_scores(real, chance or real, by)
-        judged = int(real.frequent.sum())
-        ranked = np.argsort(-scores, kind="stable")[: min(topn, judged)].tolist()
-        rows = [real.words.index(word) for word in asked] or ranked
-        shown = [real.words[row] for row in rows]
-        neighbours = [_neighbours(side, shown, min_count, steps.job) for side in (a, b)]
 
+    threshold = CHANCE_SCORE
+    if chance:
+        threshold = max(threshold, float(np.nanmax(change_scores(chance, chance, by))))
+    scores = change_scores(real, chance or real, by)
+    judged = int(real.frequent.sum())
+    ranked = np.argsort(-scores, kind="stable")[: min(topn, judged)].tolist()
+    rows = [real.words.index(word) for word in asked] or ranked
+    shown = [real.words[row] for row in rows]
+    neighbours = [_neighbours(side, shown, min_count) for side in (a, b)]
     changes = [
         Change(
             word=word,
@@ -208,12 +207,11 @@ def _control(
         return None
 
 
-def _neighbours(space: Space, words: list[str], min_count: int, job: Job) -> list[list[str]]:
+def _neighbours(space: Space, words: list[str], min_count: int) -> list[list[str]]:
     """Among the model's own frequent words, so that one the other model lacks can be named."""
-    pool, rows = np.flatnonzero(word_counts(space) >= min_count), space.rows(words)
-    own = np.where(np.isin(rows, pool), np.searchsorted(pool, rows), -1)
-    near, _ = nearest(space.unit_rows(rows), space.unit_rows(pool), own, NEIGHBOURS_SHOWN, job)
-    return [[space.words[row] for row in found] for found in pool[near]]
+    pool = compress(space.words, word_counts(space) >= min_count)
+    found = space.neighbours(words, NEIGHBOURS_SHOWN, candidates=pool)
+    return [[word for word, _ in near] for near in found]
 
 
 def _count(space: Space, word: str) -> int | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import fmean
 from typing import Literal
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from embzoo.arrays import Floats, Ints, Mask
 from embzoo.compute.job import Job, spans
 from embzoo.errors import QueryError
-from embzoo.model.space import Space
+from embzoo.model.space import Neighbours, Space
 
 Measure = Literal["both", "cosine", "overlap"]
 FEWEST_WORDS = 30
@@ -17,7 +18,7 @@ _POOL = 10_000
 """Neighbours are sought among this many frequent words, so that time grows only linearly."""
 _OVERLAP_NEIGHBOURS = 50
 _CLOSEST_NEIGHBOURS = 10
-_CELLS_PER_TASK = 1 << 22
+_WORDS_PER_TASK = 1024
 _LEAST_SPREAD = 0.02
 """Where two models nearly coincide, a trifle must not count as many standard deviations."""
 _BURST_VARIANCE = 0.15
@@ -42,22 +43,6 @@ def word_counts(space: Space) -> Ints:
     """Corpus counts. Without them, Zipf's law on the row order, with 5 for the last word."""
     counts = space.embedding.counts
     return 5 * len(space) // np.arange(1, len(space) + 1) if counts is None else counts
-
-
-def nearest(queries: Floats, pool: Floats, own: Ints, count: int, job: Job) -> tuple[Ints, Floats]:
-    """For each unit vector, the nearest rows of `pool` but its `own`, with their cosines."""
-    count = min(count, len(pool) - 1)
-
-    def search(span: tuple[int, int]) -> tuple[Ints, Floats]:
-        distances, selves = -queries[slice(*span)] @ pool.T, own[slice(*span)]
-        distances[selves >= 0, selves[selves >= 0]] = np.inf
-        rows = np.argpartition(distances, count)[:, :count]
-        found = np.take_along_axis(distances, rows, 1)
-        return np.take_along_axis(rows, found.argsort(), 1), -np.sort(found)
-
-    tasks = spans(len(queries), max(_CELLS_PER_TASK // len(pool), 32))
-    rows, cosines = zip(*job.map(search, tasks), strict=True)
-    return np.concatenate(rows), np.concatenate(cosines)
 
 
 @dataclass(frozen=True)
@@ -102,21 +87,30 @@ def compare(
         )
     kept = np.flatnonzero(wanted)
     kept = kept[np.lexsort((-harmonic[kept], ~frequent[kept]))]
-    one, other, pool = one[kept], other[kept], min(judged, _POOL)
+    words = [shared[row] for row in kept.tolist()]
+    pool = words[: min(judged, _POOL)]
+    size = min(_OVERLAP_NEIGHBOURS, max(len(pool) // 10, _CLOSEST_NEIGHBOURS))
 
-    size = min(_OVERLAP_NEIGHBOURS, max(pool // 10, _CLOSEST_NEIGHBOURS))
-    own = np.where(np.arange(len(kept)) < pool, np.arange(len(kept)), -1)
-    near, cosines = zip(*(nearest(v, v[:pool], own, size, job) for v in (one, other)), strict=True)
+    def survey(span: tuple[int, int]) -> list[tuple[float, float]]:
+        near = (side.neighbours(words[slice(*span)], size, candidates=pool) for side in sides)
+        return list(map(_overlap_and_closeness, *near))
+
+    overlap, closeness = np.vstack(list(job.map(survey, spans(len(words), _WORDS_PER_TASK)))).T
     return Agreement(
-        words=[shared[row] for row in kept.tolist()],
+        words=words,
         frequent=frequent[kept],
         count=harmonic[kept],
-        closeness=np.mean([side[:, :_CLOSEST_NEIGHBOURS] for side in cosines], axis=(0, 2)),
-        cosine=np.vecdot(one, other @ rotation[:, : one.shape[1]]).clip(-1, 1),
-        overlap=(np.diff(np.sort(np.hstack(near))) == 0).sum(1) / size,
+        closeness=closeness,
+        cosine=np.vecdot(one[kept], other[kept] @ rotation[:, : one.shape[1]]).clip(-1, 1),
+        overlap=overlap,
         neighbours=size,
         rotation=rotation,
     )
+
+
+def _overlap_and_closeness(one: Neighbours, other: Neighbours) -> tuple[float, float]:
+    closest = one[:_CLOSEST_NEIGHBOURS] + other[:_CLOSEST_NEIGHBOURS]
+    return len(dict(one).keys() & dict(other)) / len(one), fmean(cosine for _, cosine in closest)
 
 
 def change_scores(agreement: Agreement, baseline: Agreement, measure: Measure) -> Floats:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from embzoo.studies.drift import Drift
 
 MOST_WORDS = 60
-_WORDS_NAMED = 12
+_WORDS_NAMED = 10
 """More names would crowd the cloud; the table has them all."""
 _COLUMNS = (0.0, 0.19, 0.6)
 _LETTERS_PER_CELL = 32
@@ -49,7 +49,6 @@ def plot_drift(
         cloud.plot(*points.T, ".", color="#b4bcc6", ms=3, mew=0, rasterized=True)
         cloud.axhline(result.threshold, color=MUTED, lw=0.8, ls="--", label="the reach of chance")
         cloud.legend(loc="lower right", labelcolor=MUTED, borderaxespad=0)
-        cloud.plot(*points[points[:, 1] > result.threshold].T, ".", color=COLOURS[2], ms=5, mew=0)
         listed = zip(rows[:_WORDS_NAMED], result.words, strict=False)
         named = {row: change.word for row, change in listed if change.score is not None}
         cloud.plot(*points[list(named)].T, "o", color=INK, ms=4, mew=0)
