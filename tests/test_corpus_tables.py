@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import zipfile
 from contextlib import suppress
 from itertools import count
@@ -109,7 +110,7 @@ def test_quotes_in_a_tab_separated_file_swallow_no_rows(tmp_path):
         ("a.jsonl", '{"text": "a"}\n\n{"text": "b', "Line 3 of .* not a whole JSON object"),
         ("a.json", '[\n{"text": "a"}\n]', "jq"),
         ("a.jsonl", '{"text": "a"}\n{"text": ["b"]}', "both text and lists"),
-        ("a.jsonl", '{"text": "a\\u0000"}', "not UTF-8"),
+        ("a.csv", "id,party\n1,Whig\n2,Tory\n", "Say which column"),
         ("a.parquet", FORMS["a.parquet"][:-9], "cut short"),
     ],
     ids=count(),
@@ -121,7 +122,7 @@ def test_a_faulty_table_names_the_cause(tmp_path, name, content, message):
 
 def test_json_lines_with_nested_missing_and_odd_values(tmp_path):
     rows = [
-        {"text": "a b", "meta": {"year": 1}, "score": float("nan")},
+        {"text": "a\0b", "meta": {"year": 1}, "score": float("nan")},
         {"meta": {"year": "2"}, "text": "cut \ud83d"},
         {"text": None, "meta": {"year": 3}},
         {"text": 42, "meta": None},
@@ -129,6 +130,22 @@ def test_json_lines_with_nested_missing_and_odd_values(tmp_path):
     path = write(tmp_path / "a.jsonl", "\n\ufeff".join(map(json.dumps, rows)))
     assert texts(path) == ["a b", "cut ?", "42"]
     assert texts(path, where="meta.year >= 2") == ["cut ?"]
+
+
+@pytest.mark.parametrize(
+    "value", ["1,200.5", "1,5", "$5", "5%", "05/01/1949", "5.1.1949", "5-Jan-49", "May 5, 1949"]
+)
+def test_a_value_that_would_compare_wrongly_is_refused(value):
+    rows = [{"text": "a", "x": "2"}, {"text": "b", "x": value}]
+    for where in ("x > 1", "x >= '1950-01-01'", "x > 1 or x like 'a%'"):
+        with pytest.raises(CorpusError, match=re.escape(f"'x' holds {value!r}")):
+            read(rows, where=where)
+    assert texts(rows, where=f"x = '{value}'") == texts(rows, where="x not like '2'") == ["b"]
+
+
+def test_spaces_around_a_value_do_not_count(tmp_path):
+    path = write(tmp_path / "a.csv", "text, party\na b, Whig \nc d, Tory\n")
+    assert texts(path, where="party = 'Whig'") == ["a b"]
 
 
 def test_missing_cells_are_no_words():

@@ -1,5 +1,6 @@
 """Numbers the distinct chunks of a corpus. Many threads look them up while one adds to them."""
 
+from collections import deque
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -33,17 +34,24 @@ class _Table(NamedTuple):
 
 
 class Chunks:
-    """Ids go by first appearance, so they depend on neither the threads nor the batches."""
+    """Ids go by first appearance, so they depend on neither the threads nor the batches.
+
+    Bytes that are no text raise a `UnicodeError`, in `scan` or in `finish`.
+    """
 
     def __init__(self) -> None:
         slots, pool = np.zeros(1 << 12, np.uint64), np.zeros(scanning.PADDING, np.uint8)
         self._table = _Table(slots, pool, np.zeros(1, np.int64), 0)
         self._counts = np.zeros(3, np.int64)
-        self.words: list[str] = []
+        self._texts: deque[str] = deque()
 
-    @property
-    def counts(self) -> Ints:
-        return self._counts[3 : len(self.words) + 3]
+    def take(self) -> tuple[list[str], Ints]:
+        """The chunks and their counts. The table goes first, to make room for the strings."""
+        del self._table
+        words: list[str] = []
+        while self._texts:
+            words += self._texts.popleft().split("\0")[:-1]
+        return words, self._counts[3 : len(words) + 3]
 
     @property
     def documents(self) -> int:
@@ -58,14 +66,14 @@ class Chunks:
         return Scanned(tokens, holes, data, starts[holes], lengths[holes])
 
     def finish(self, scanned: Scanned, in_document: bool) -> Ints:
-        """Fill a batch's holes and count its tokens. A new chunk may raise a `UnicodeError`."""
+        """Fill a batch's holes and count its tokens."""
         old = self._with_room(len(scanned.holes), int(scanned.lengths.sum()))
         tokens, ids = scanned.tokens, np.empty(len(scanned.holes), np.int32)
         size = scanning.add(scanned.data, scanned.starts, scanned.lengths, ids, *old)
         tokens[scanned.holes] = ids
         self._table = old._replace(size=size)
         added = old.pool[old.offsets[old.size] : old.offsets[size]]
-        self.words += str(added.data, "utf-8").split("\0")[:-1]
+        self._texts.append(str(added.data, "utf-8"))
         if not in_document and len(tokens) and tokens[0] < 0:
             tokens = tokens[1:]
         self._counts = _grown(self._counts, size + 3)
@@ -101,6 +109,8 @@ def _entries(batch: list[Lines]) -> tuple[Ints, Ints, Ints]:
     joined = bytearray(separator).join([*pieces, separator * padding])
     data = np.frombuffer(joined, np.uint8)
     if breaks:
+        if not data.min():
+            raise UnicodeError("a NUL byte, as in UTF-16")
         blank = np.empty_like(data)
         scanning.flag_whitespace(data, blank, bool(data.max() < 0x80))
     else:

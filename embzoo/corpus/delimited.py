@@ -96,6 +96,21 @@ def _has_labels(header: _Header) -> bool:
     return not recurs and all(_LABEL.fullmatch(cell.strip()) for cell in cells)
 
 
+def _split(line: str, separator: str) -> list[str] | None:
+    """The cells of a line with at most one in quotes. The csv module is several times slower."""
+    before, opening, rest = line.partition('"')
+    if not opening:
+        return line.split(separator)
+    cell, closing, after = rest.rpartition('"')
+    if not closing or before[-1:] not in ("", separator) or after[:1] not in ("", separator):
+        return None
+    if '"' in cell:
+        if '"' in cell.replace('""', ""):
+            return None
+        cell = cell.replace('""', '"')
+    return [*before.split(separator)[:-1], cell, *after.split(separator)[1:]]
+
+
 def _records(name: str, lines: Iterable[str], separator: str) -> Iterator[Record]:
     """The rows that hold anything."""
     source, number = iter(lines), 0
@@ -110,8 +125,8 @@ def _records(name: str, lines: Iterable[str], separator: str) -> Iterator[Record
 
     while line := (again.popleft() if again else next(source, "")):
         number += 1
-        cells = None
-        if '"' in line:
+        cells = _split(line.rstrip("\r\n"), separator)
+        if cells is None:
             taken[:] = [line]
             with suppress(csv.Error):
                 cells = next(

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 import msgspec
 import numpy as np
@@ -30,30 +31,28 @@ def encode(source: Source, job: Job) -> Corpus:
     in_document = False
 
     def scan(batch: list[Lines]) -> tuple[list[Lines], Scanned]:
-        return batch, chunks.scan(batch)
+        with _blaming(batch):
+            return batch, chunks.scan(batch)
 
     for batch, scanned in job.map(scan, _batches(source.read(job))):
-        if any(b"\0" in piece for lines in batch if lines.breaks for piece in lines.pieces):
-            raise _not_text(batch)
         if scanned.lengths.max(initial=0) > MAX_TOKEN_BYTES:
             longest = max(batch, key=lambda lines: max(map(len, lines.pieces)))
             raise long_token_error(longest.origin)
-        try:
+        with _blaming(batch):
             tokens = chunks.finish(scanned, in_document)
-        except UnicodeError:
-            raise _not_text(batch) from None
         in_document = bool(tokens[-1] >= 0) if len(tokens) else in_document
         spool.append(tokens)
         job.progress(batch[-1].progress, f"{spool.size - chunks.documents:,} tokens")
     tokens = spool.finish()
-    if not chunks.words:
+    words, counts = chunks.take()
+    if not words:
         raise CorpusError("The corpus is empty: it holds no words. Give a file with text in it.")
     job.facts.update(
-        sha256=_content_hash(chunks.words, tokens, job),
-        tokens=int(chunks.counts.sum()),
+        sha256=_content_hash(words, tokens, job),
+        tokens=int(counts.sum()),
         documents=chunks.documents,
     )
-    return Corpus(chunks.words, chunks.counts, tokens, job)
+    return Corpus(words, counts, tokens, job)
 
 
 def _batches(parts: Iterable[Lines]) -> Iterator[list[Lines]]:
@@ -84,17 +83,24 @@ def _content_hash(words: list[str], tokens: Ints, job: Job) -> str:
     return digest.hexdigest()
 
 
-def _not_text(batch: list[Lines]) -> CorpusError:
-    """Finds the first faulty byte. Only new chunks are decoded otherwise, which is far quicker."""
-    for lines in batch:
-        data = b"\n".join(lines.pieces)
-        faults = "[\0\udc80-\udcff]" if lines.breaks else "[\udc80-\udcff]"
-        if found := re.search(faults, data.decode(errors="surrogateescape")):
-            before = found.string[: found.start()]
-            at = len(before.encode())
-            place = "" if lines.position is None else f" at offset {lines.position + at:,}"
-            return CorpusError(
-                f"{lines.origin} is not UTF-8 text: it has the byte 0x{data[at]:02X}{place}"
-                f"{f', after {before[-30:]!r}' if before else ''}. {ENCODING_REMEDY}"
-            )
-    raise AssertionError("every byte of the batch is text")
+@contextmanager
+def _blaming(batch: list[Lines]) -> Iterator[None]:
+    """Only new chunks are decoded, which is quick, so a faulty byte is looked for afterwards."""
+    try:
+        yield
+    except UnicodeError:
+        for lines in batch:
+            _check_bytes(lines)
+        raise
+
+
+def _check_bytes(lines: Lines) -> None:
+    data = b"\n".join(lines.pieces)
+    if found := re.search("[\0\udc80-\udcff]", data.decode(errors="surrogateescape")):
+        before = found.string[: found.start()]
+        at = len(before.encode())
+        place = "" if lines.position is None else f" at offset {lines.position + at:,}"
+        raise CorpusError(
+            f"{lines.origin} is not UTF-8 text: it has the byte 0x{data[at]:02X}{place}"
+            f"{f', after {before[-30:]!r}' if before else ''}. {ENCODING_REMEDY}"
+        ) from None

@@ -4,6 +4,7 @@ import io
 import os
 import re
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import accumulate, chain, islice
 from pathlib import Path
 from typing import Any, Literal
@@ -115,7 +116,8 @@ class _Reader:
         started = _started_ahead(parts, job) if side_by_side else parts
         total = sum(sizes) or 1
         for part, size, done in zip(started, sizes, accumulate(sizes), strict=True):
-            for lines in part:
+            is_large = size > BATCH_BYTES and job.threads > 1 and not self._tables
+            for lines in _read_ahead(part) if is_large else part:
                 lines.progress = (done - size * (1 - lines.progress)) / total
                 yield lines
         documents.finish(job.listener.noted)
@@ -134,6 +136,15 @@ class _Reader:
             for lines in parts:
                 lines.progress = opened.share_read
                 yield lines
+
+
+def _read_ahead(part: Iterator[Lines]) -> Iterator[Lines]:
+    """Fetches each batch while the last is numbered: neither job can be split among threads."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, part, None)
+        while lines := coming.result():
+            coming = reader.submit(next, part, None)
+            yield lines
 
 
 def _started_ahead(parts: Iterable[Iterator[Lines]], job: Job) -> Iterator[Iterator[Lines]]:

@@ -163,7 +163,8 @@ def rehash(old: Ints, slots: Ints) -> None:
 @kernel
 def tally(tokens: Ints, counts: Ints) -> None:
     """Count each token `t`, marks included, at `counts[t + 3]`."""
-    for token in tokens:
+    for at, token in enumerate(tokens):
+        prefetch(counts, np.int64(tokens[min(at + 2 * AHEAD, len(tokens) - 1)]) + 3)
         counts[np.uint64(token + 3)] += 1
 
 

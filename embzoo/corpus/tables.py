@@ -1,13 +1,14 @@
 """Any table as a corpus: one column holds the text, and `where` chooses among the rows."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any, Literal
 
+from embzoo.corpus.slicing import matching
 from embzoo.corpus.source import BATCH_BYTES, UNITS, Lines
-from embzoo.corpus.tokenlists import read_token_lists
+from embzoo.corpus.tokenlists import is_list, read_token_lists
 from embzoo.errors import CorpusError, did_you_mean
 from embzoo.sql import fields_in, select
 
@@ -43,7 +44,7 @@ class Documents:
             self.column = _only_choice(table)
         place = _place_of(self.column, table)
         select(table.columns, [], self._where)
-        return "tokens" if any(_is_list(row[place]) for row in table.sample) else "text"
+        return "tokens" if any(is_list(row[place]) for row in table.sample) else "text"
 
     def read(self, table: Table) -> Iterator[Lines]:
         if not table.columns:
@@ -55,8 +56,8 @@ class Documents:
             self._rows += len(rows)
             cells, *tested = zip(*rows, strict=True)
             if self._where:
-                values = zip(*map(_uniform, tested), strict=True) if tested else [()] * len(rows)
-                cells = tuple(cells[n] for n in select(fields, values, self._where))
+                columns = dict(zip(fields, tested, strict=True))
+                cells = tuple(cells[n] for n in matching(self._where, columns, len(cells)))
             self._matches += len(cells)
             yield from self._lines(cells, table.name)
 
@@ -74,12 +75,13 @@ class Documents:
         lists: list[Any] = []
         for cell in cells:
             if cell.__class__ is not str:
-                if _is_list(cell):
+                if is_list(cell):
                     lists.append(cell)
                     continue
                 cell = self._as_text(cell, origin)
             if cell:
-                texts.append(cell.encode(errors="replace"))  # JSON can hold half an emoji
+                # JSON can hold a NUL, or half an emoji, which no encoding would mend.
+                texts.append(cell.replace("\0", " ").encode(errors="replace"))
             else:
                 self._blanks += 1
         if texts and lists:
@@ -142,23 +144,12 @@ def _batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
     for row in rows:
         batch.append(row)
         text = row[0]
-        size += _ROW_BYTES + (len(text) if text.__class__ is str or _is_list(text) else 0)
+        size += _ROW_BYTES + (len(text) if text.__class__ is str or is_list(text) else 0)
         if size >= BATCH_BYTES:
             yield batch
             batch, size = [], 0
     if batch:
         yield batch
-
-
-def _uniform(cells: Row) -> Row:
-    """A column of lists, if any of its cells is a list or an array."""
-    if not any(map(_is_list, dict(zip(map(type, cells), cells, strict=True)).values())):
-        return cells
-    return [list(cell) if _is_list(cell) else [] if cell is None else [cell] for cell in cells]
-
-
-def _is_list(cell: object) -> bool:
-    return isinstance(cell, Sized) and not isinstance(cell, str | bytes | Mapping)
 
 
 def _place_of(column: str, table: Table) -> int:
@@ -177,12 +168,12 @@ def _place_of(column: str, table: Table) -> int:
 
 
 def _only_choice(table: Table) -> str:
-    """The one column that is called `text` or reads like prose, or else the one with any words."""
+    """The one column that is called `text` or reads like prose, or else that has any phrases."""
     prose, wordy = [], []
     for at, name in enumerate(table.columns):
         lengths = [_words_in(row[at]) for row in table.sample if row[at] is not None]
         filled = [length for length in lengths if length]
-        if filled:
+        if max(filled, default=0) > 1:
             wordy.append(name)
         if folded(name) == "text" or (filled and sum(filled) >= _PROSE_WORDS * len(filled)):
             prose.append(name)
@@ -198,7 +189,7 @@ def _only_choice(table: Table) -> str:
 def _words_in(cell: Any) -> int:
     if isinstance(cell, str):
         return sum(bool(_LETTER.search(word)) for word in cell[:1000].split())
-    return sum(isinstance(token, str) for token in islice(cell, 100)) if _is_list(cell) else 0
+    return sum(isinstance(token, str) for token in islice(cell, 100)) if is_list(cell) else 0
 
 
 def _listed(columns: list[str]) -> str:

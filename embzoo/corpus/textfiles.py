@@ -11,7 +11,7 @@ from embzoo.errors import CorpusError
 
 ENCODING_REMEDY = (
     "Name its encoding with --encoding, such as cp1252, utf-16 or utf-16-le; "
-    "if it is no text, leave it out."
+    "or take out what is no text."
 )
 BATCH_CHARACTERS = BATCH_BYTES
 """Read at once. UTF-8 is not decoded, so there it counts bytes."""

@@ -1,12 +1,17 @@
 """Reads lists of ready tokens, which are never cut further."""
 
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Set, Sized
 from typing import Any
 
 from embzoo.corpus.source import BATCH_BYTES, CONTINUES, Lines
 from embzoo.errors import CorpusError
 
 _TOKENS_PER_PIECE = 1 << 17
+
+
+def is_list(cell: object) -> bool:
+    """Whether a table's cell holds several values."""
+    return isinstance(cell, Sized) and not isinstance(cell, str | bytes | Mapping)
 
 
 def read_token_lists(lists: Iterable[Any], origin: str) -> Iterator[Lines]:
