@@ -4,7 +4,13 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
+
+from embzoo.corpus.sources import find_source
+from embzoo.pipeline.builder import make_recipe, open_builder
+from embzoo.pipeline.runner import Runner
+from embzoo.pipeline.steps import Steps
 
 ROOT = Path(__file__).parent.parent
 
@@ -37,3 +43,15 @@ def cli_error(*arguments, **options):
     done = run_cli(*arguments, check=False, **options)
     assert done.returncode != 0, done.stdout
     return done.stderr
+
+
+@contextmanager
+def association_of(spec, corpus, **resources):
+    """What a factorizer would be given: the association and a job."""
+    with open_builder(find_source(corpus), cache=False, **resources) as builder:
+        recipe, text = make_recipe(spec, "tokens"), builder.text
+        keys, steps = recipe.keys(text.facts["sha256"]), Steps(builder.job)
+        yield (
+            Runner(recipe, keys, lambda: text.chunks, builder.cache, steps).association(),
+            builder.job,
+        )

@@ -1,4 +1,3 @@
-from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -7,23 +6,12 @@ from hypothesis import strategies as st
 
 import reference
 from corpora import topic_lines, write_lines
-from embzoo.corpus.sources import find_source
-from embzoo.pipeline.builder import make_recipe, open_builder
-from embzoo.pipeline.runner import Runner
-from embzoo.pipeline.steps import Steps
 from embzoo.plugin import HOLE, LINE_END
-
-
-@contextmanager
-def association(spec, corpus, **resources):
-    with open_builder(find_source(corpus), cache=False, **resources) as builder:
-        recipe, text = make_recipe(spec, "tokens"), builder.text
-        keys, steps = recipe.keys(text.facts["sha256"]), Steps(builder.job)
-        yield Runner(recipe, keys, lambda: text.chunks, builder.cache, steps).association()
+from support import association_of
 
 
 def counted(spec, corpus, **resources):
-    with association(spec, corpus, **resources) as found:
+    with association_of(spec, corpus, **resources) as (found, _):
         return found.corpus.words, found.counts.to_scipy().toarray()
 
 
@@ -51,7 +39,7 @@ def test_a_line_longer_than_a_batch_is_not_cut(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("options", ["", "-clean", "-draws3", "-rule=word2vec"])
 def test_subsampled_counts_equal_a_count_of_the_drawn_text(options):
-    with association(f"win2|sub1e-3{options}", topic_lines(300)) as found:
+    with association_of(f"win2|sub1e-3{options}", topic_lines(300)) as (found, _):
         window, words, tokens = found.window, found.corpus.words, found.corpus.tokens
         expected = 0
         for number in range(window.draws):
@@ -65,7 +53,7 @@ def test_subsampled_counts_equal_a_count_of_the_drawn_text(options):
 
 @pytest.mark.parametrize(("rule", "kept"), [("paper", 0.5), ("word2vec", 0.75)])
 def test_a_word_at_four_times_the_threshold_is_kept_at_its_rate(rule, kept):
-    with association(f"sub0.125-rule={rule}", [["a", "b"] * 20_000]) as found:
+    with association_of(f"sub0.125-rule={rule}", [["a", "b"] * 20_000]) as (found, _):
         drawn = found.window.draw(found.corpus.tokens, 0, 40_000, 0)
     assert len(drawn) / 40_000 == pytest.approx(kept, abs=0.01)
 
