@@ -3,7 +3,7 @@
 import time
 
 import numpy as np
-from harness import Run, peer, report
+from harness import ENVIRONMENT, Run, measure, peer, report
 from quality import quality, unit
 
 PAIRS = "split|del|win5|dyn|sub1e-4|ppmi|cds"
@@ -49,8 +49,9 @@ def bench_svd(bench):
     }
     runs = [bench.build(s, bench.corpus(), home=home, name=n)[0] for n, s in changes.items()]
     runs += [
-        bench.embzoo(*command, home=home, name=command[0])
-        for command in (["--help"], ["list"], ["similar", "latest", "tax"])
+        measure("--help", "-m", "embzoo", "--help"),
+        bench.embzoo("list", home=home, name="list"),
+        bench.embzoo("similar", "latest", "tax", home=home, name="similar"),
     ]
     report("With that SVD in the cache", *runs)
 
@@ -82,8 +83,6 @@ def _neighbours(vectors, queries):
 
 def bench_demo(bench):
     """The README's first build, with and without compiled kernels."""
-    from harness import ENVIRONMENT
-
     spec = "dyn|sub|sppmi-k5|cds|svd-eig0.5|w+c"
     ENVIRONMENT["NUMBA_CACHE_DIR"] = str(bench.new_home())
     runs = [

@@ -1,8 +1,15 @@
-"""The option that every dense factorizer has."""
+"""What dense factorizers share: their dimensions, and rows padded for vector arithmetic."""
 
 from embzoo.plugin import Factorizer, option
 
 MAX_DIMENSIONS = 10_000
+LINE = 16
+"""The floats in a cache line."""
+
+
+def padded(dimensions: int) -> int:
+    """The length of a row that fills whole cache lines."""
+    return -(-dimensions // LINE) * LINE
 
 
 class DenseFactorizer(Factorizer):

@@ -11,12 +11,14 @@ from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils, types
+from numba.core.registry import cpu_target
 from numba.extending import models, overload, register_model
 
 from embzoo.plugin.kernels import element_pointer, intrinsic
 
-LANES = 16
-"""The floats in a cache line. Rows are padded to a multiple of it."""
+_FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+REGISTER = 16 if "+avx512f" in _FEATURES else 8 if "+avx" in _FEATURES else 4
+"""The floats in one of this processor's registers."""
 
 
 class Vector(types.Type):
@@ -30,10 +32,6 @@ class Vector(types.Type):
 class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, vector: Vector) -> None:
         super().__init__(manager, vector, vector.ir)
-
-
-def padded(width: int) -> int:
-    return -(-width // LANES) * LANES
 
 
 def shuffle(builder: Any, first: Any, second: Any, lanes: list[int]) -> Any:
@@ -56,7 +54,7 @@ def call_llvm(builder: Any, name: str, *vectors: Any) -> Any:
 
 @intrinsic
 def load(_: Any, array: Any, index: Any, width: Any) -> Any:
-    """`width` floats from a flat index. The width must be a constant."""
+    """`width` floats from a flat index. The width must be a constant power of two."""
     vector = Vector(width.literal_value)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -123,3 +121,82 @@ _define_operator(operator.add, "fadd")
 _define_operator(operator.sub, "fsub")
 _define_operator(operator.mul, "fmul")
 _define_operator(operator.truediv, "fdiv")
+
+
+def _define_function(name: str) -> Callable[..., Any]:
+    def unary(_: Any, a: Any) -> Any:
+        return lanewise((a,), lambda builder, x: call_llvm(builder, name, x))
+
+    def binary(_: Any, a: Any, b: Any) -> Any:
+        return lanewise((a, b), lambda builder, x, y: call_llvm(builder, name, x, y))
+
+    return intrinsic(unary if name == "fabs" else binary)
+
+
+absolute, minimum, copysign = map(_define_function, ("fabs", "minnum", "copysign"))
+
+
+@intrinsic
+def join(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    """Four vectors end to end."""
+
+    def generate(context: Any, builder: Any, signature: Any, parts: Any) -> Any:
+        pair = list(range(2 * a.width))
+        halves = shuffle(builder, *parts[:2], pair), shuffle(builder, *parts[2:], pair)
+        return shuffle(builder, *halves, list(range(4 * a.width)))
+
+    return Vector(4 * a.width)(a, b, c, d), generate
+
+
+@intrinsic
+def quarter(_: Any, vector: Any, place: Any) -> Any:
+    """One of the four parts of a vector. The place must be a constant."""
+    width = vector.width // 4
+    lanes = [place.literal_value * width + lane for lane in range(width)]
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return shuffle(builder, arguments[0], arguments[0], lanes)
+
+    return Vector(width)(vector, place), generate
+
+
+@intrinsic
+def sum_runs(_: Any, vector: Any, runs: Any) -> Any:
+    """The sum of each of a constant number of equal runs of lanes."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        whole = arguments[0]
+        parts = [
+            shuffle(builder, whole, whole, list(range(start, start + REGISTER)))
+            for start in range(0, vector.width, REGISTER)
+        ]
+        while len(parts) * REGISTER > runs.literal_value:
+            evens, odds = (list(range(first, 2 * REGISTER, 2)) for first in (0, 1))
+            parts = [
+                builder.fadd(shuffle(builder, a, b, evens), shuffle(builder, a, b, odds))
+                for a, b in zip(parts[::2], parts[1::2], strict=True)
+            ]
+        while len(parts) > 1:
+            both = list(range(2 * parts[0].type.count))
+            parts = [
+                shuffle(builder, a, b, both) for a, b in zip(parts[::2], parts[1::2], strict=True)
+            ]
+        return parts[0]
+
+    return Vector(runs.literal_value)(vector, runs), generate
+
+
+@intrinsic
+def total(_: Any, vector: Any) -> Any:
+    """The sum of all lanes, in a fixed order."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        (value,) = arguments
+        while (half := value.type.count // 2) > 0:
+            low, high = (list(range(start, start + half)) for start in (0, half))
+            value = builder.fadd(
+                shuffle(builder, value, value, low), shuffle(builder, value, value, high)
+            )
+        return builder.extract_element(value, ir.IntType(32)(0))
+
+    return types.float32(vector), generate

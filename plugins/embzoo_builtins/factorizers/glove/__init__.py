@@ -1,0 +1,32 @@
+"""GloVe: weighted least squares on the logarithms of the counts."""
+
+from embzoo.plugin import Association, Embedding, Form, Job, option
+from embzoo_builtins.factorizers.dimensions import DenseFactorizer
+from embzoo_builtins.factorizers.glove.settings import Settings
+
+
+class Glove(DenseFactorizer):
+    """Fit w·c + biases to the logarithm of each count, weighing rare pairs less.
+
+    It trains by GloVe's AdaGrad, with one accumulator for each vector.
+    """
+
+    name = "glove"
+    form = Form.COUNTS
+    backends = {"cpu": ("numba",)}
+    finding = "With the same design choices, SGNS beat it on every task (Levy, Goldberg and Dagan)."
+
+    epochs: int = option("Passes over the counts.", default=15, least=1, most=100_000)
+    xmax: float = option("The count from which a pair has full weight.", default=10, above=0)
+    alpha: float = option("The exponent of the weight below xmax.", default=0.75, least=0, most=4)
+    lr: float = option("The learning rate.", default=0.05, above=0)
+
+    def fit(self, association: Association, job: Job) -> Embedding:
+        from embzoo_builtins.factorizers.glove.trainer import GloveTrainer
+        from embzoo_builtins.factorizers.training import train
+
+        trainer = GloveTrainer(
+            association.counts, Settings(self.d, self.xmax, self.alpha, self.lr), job
+        )
+        train(trainer, self.name, self.epochs, self.lr, job)
+        return Embedding(association.corpus.words, *trainer.vectors())

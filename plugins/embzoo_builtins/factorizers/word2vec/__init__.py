@@ -1,0 +1,70 @@
+"""The word2vec family: four objectives over one blocked, batch-synchronous step."""
+
+from typing import ClassVar
+
+from embzoo.plugin import Association, Embedding, Form, Job, option
+from embzoo_builtins.factorizers.dimensions import DenseFactorizer
+
+
+class Word2Vec(DenseFactorizer):
+    form = Form.SAMPLES
+    backends = {"cpu": ("numba", "jax"), "gpu": ("jax",)}
+    averages_context: ClassVar[bool] = False
+    """Whether the window's mean predicts the centre (CBOW), or the centre each neighbour."""
+
+    epochs: int = option("Passes over the corpus.", default=5, least=1, most=100_000)
+    lr: float = option("The first learning rate; it falls linearly to 0.", default=0.025, above=0)
+
+    def fit(self, association: Association, job: Job) -> Embedding:
+        from embzoo_builtins.factorizers.training import train
+        from embzoo_builtins.factorizers.word2vec.objective import Objective
+        from embzoo_builtins.factorizers.word2vec.trainer import Word2VecTrainer
+
+        objective = Objective.of(association, self.averages_context, self.form is Form.PAIRS)
+        trainer = Word2VecTrainer(association, objective, self.d, self.epochs, self.lr, job)
+        train(trainer, self.name, self.epochs, self.lr, job)
+        return Embedding(association.corpus.words, *trainer.vectors())
+
+
+class Sgns(Word2Vec):
+    """Train skip-gram with negative sampling: each word predicts its neighbours.
+
+    sppmi-k sets the negative samples per pair, and cds the exponent of their distribution.
+    """
+
+    name = "sgns"
+    finding = (
+        "It implicitly factorizes PMI − log k (Levy and Goldberg). A robust choice for any "
+        "task, which gains from k > 1 and from cds (Levy, Goldberg and Dagan)."
+    )
+
+
+class Cbow(Word2Vec):
+    """Train CBOW with negative sampling: the mean of a word's neighbours predicts it.
+
+    As in word2vec, each neighbour receives the whole error, not its share of the mean.
+    """
+
+    name = "cbow"
+    averages_context = True
+    finding = "Quicker than skip-gram, and weaker on rare words (Mikolov et al.)."
+
+    lr: float = option("The first learning rate; it falls linearly to 0.", default=0.05, above=0)
+
+
+class Sghs(Sgns):
+    """Train skip-gram with hierarchical softmax, over a Huffman tree of the words."""
+
+    name = "sghs"
+    form = Form.PAIRS
+    provides = frozenset({"dense"})
+    finding = "Mikolov et al. found it behind negative sampling on word analogies."
+
+
+class CbowHs(Cbow):
+    """Train CBOW with hierarchical softmax, over a Huffman tree of the words."""
+
+    name = "cbowhs"
+    form = Form.PAIRS
+    provides = frozenset({"dense"})
+    finding = "The first word2vec paper's CBOW."

@@ -1,0 +1,190 @@
+"""Turns a stretch of text into the steps that either back end takes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from embzoo.plugin import LINE_END, Floats, Ints, Mask, Window
+from embzoo.plugin.kernels import inline, kernel, random_unit
+from embzoo_builtins.factorizers.word2vec.objective import BLOCK, Objective
+
+# Summed updates from frozen rows overshoot when a row takes many examples in one step, its load.
+STEADY_LOAD = 80.0
+"""A row's rate is lowered so that it never takes the effect of more than this, step after step."""
+PASSING_LOAD = 300.0
+"""A word that recurs in a passage may exceed that up to here; a longer burst is held to it."""
+
+
+class Slots(NamedTuple):
+    """The rows of one table that each block reads and updates, as arrays of [block, slot]."""
+
+    rows: Ints
+    """−1 where a slot is unused."""
+    rates: Floats
+    shared: Mask
+    """Whether another slot of the same step has the same row."""
+
+
+class Batch(NamedTuple):
+    """Blocks of tokens. A block's window is its tokens and L more on each side."""
+
+    lines: Ints
+    """A line number for each position, or −1 for a hole. Block b's window starts at b·BLOCK."""
+    tokens: int
+    """How many positions are trained, after the first L."""
+    inputs: Slots
+    """A slot for each token of the block (skip-gram) or of its window (CBOW)."""
+    outputs: Slots
+    """The noise rows first, then each target's path, in the order of the text."""
+    anchors: Ints
+    """The place in the window of each output's target. Past it come noise, then unused slots."""
+    labels: Ints
+
+
+def draw_with_margins(
+    tokens: Ints, window: Window, span: tuple[int, int], epoch: int
+) -> tuple[Ints, Ints, Ints]:
+    """A span after subsampling, and the L tokens before and after it."""
+    start, stop = span
+    margin, size = 8 * window.size, window.size
+    while True:
+        low, high = max(start - margin, 0), min(stop + margin, len(tokens))
+        before, after = (
+            window.draw(tokens, low, start, epoch),
+            window.draw(tokens, stop, high, epoch),
+        )
+        if (len(before) >= size or low == 0) and (len(after) >= size or high == len(tokens)):
+            return before[-size:], window.draw(tokens, start, stop, epoch), after[:size]
+        margin *= 4
+
+
+def make_batch(
+    drawn: tuple[Ints, Ints, Ints],
+    objective: Objective,
+    blocks_per_step: int,
+    rates: tuple[float, float],
+    seed: int,
+) -> Batch:
+    """Whole steps over drawn text, with a learning rate that falls between the two `rates`."""
+    before, own, after = drawn
+    reach, cbow = objective.reach, objective.averages_context
+    tokens = int(np.count_nonzero(own > LINE_END))
+    steps = -(-tokens // (BLOCK * blocks_per_step))
+    blocks = steps * blocks_per_step
+    words, lines = np.full((2, blocks * BLOCK + 2 * reach), -1, np.int32)
+    first = reach - int(np.count_nonzero(before > LINE_END))
+    _number_lines(np.concatenate([before, own, after]), words[first:], lines[first:])
+
+    own_places, window_places = (reach, reach + BLOCK), (0, BLOCK + 2 * reach)
+    sources, targets = (window_places, own_places) if cbow else (own_places, window_places)
+    width = objective.output_slots
+    inputs = block_windows(words[sources[0] :], sources[1] - sources[0], blocks).copy()
+    outputs = np.full((blocks, width), -1, np.int32)
+    anchors = np.full((blocks, width), BLOCK + 2 * reach + 1, np.int16)
+    anchors[:, : objective.noise_rows] = BLOCK + 2 * reach
+    labels = np.zeros((blocks, width), np.int8)
+    _fill_outputs(words, *targets, objective, seed, outputs, anchors, labels)
+
+    step_rates = np.linspace(*rates, steps, endpoint=False)
+    examples, noise = objective.examples_per_token, objective.noise_rows
+    expected = objective.expected_load * (BLOCK * blocks_per_step)
+    # An input's examples each bring their whole path and their noise.
+    input_load = float(objective.weights.sum()) * float(objective.expected_load.sum()) / examples
+    expected_inputs = objective.shares * (input_load * BLOCK * blocks_per_step)
+    return Batch(
+        lines,
+        tokens,
+        _slots(inputs, 0, input_load, expected_inputs, step_rates),
+        _slots(outputs, noise, examples, expected, step_rates),
+        anchors,
+        labels,
+    )
+
+
+def block_windows(positions: Ints, width: int, blocks: int) -> Ints:
+    """A view with a row for each block: `width` positions from its start."""
+    step = positions.itemsize
+    return np.lib.stride_tricks.as_strided(positions, (blocks, width), (BLOCK * step, step))
+
+
+def _slots(rows: Ints, noise: int, load: float, expected: Floats, step_rates: Floats) -> Slots:
+    slots = Slots(rows, np.empty(rows.shape, np.float32), np.empty(rows.shape, np.bool_))
+    _rate_slots(slots, noise, load, expected, step_rates)
+    return slots
+
+
+@kernel
+def _number_lines(drawn: Ints, words: Ints, lines: Ints) -> None:
+    at = line = 0
+    for token in drawn:
+        if token <= LINE_END:
+            line += 1
+        else:
+            words[at], lines[at] = token, line if token >= 0 else -1
+            at += 1
+
+
+@inline
+def _draw_noise(objective: Objective, seed: int, counter: int) -> int:
+    point = random_unit(seed, counter) * len(objective.noise_odds)
+    cell = int(point)
+    return cell if point - cell < objective.noise_odds[cell] else objective.noise_aliases[cell]
+
+
+@kernel
+def _fill_outputs(
+    words: Ints,
+    first: int,
+    last: int,
+    objective: Objective,
+    seed: int,
+    rows: Ints,
+    anchors: Ints,
+    labels: Ints,
+) -> None:
+    starts, path_rows, path_labels = (
+        objective.path_starts,
+        objective.path_rows,
+        objective.path_labels,
+    )
+    for block in range(len(rows)):
+        for slot in range(objective.noise_rows):
+            rows[block, slot] = _draw_noise(objective, seed, block * objective.noise_rows + slot)
+        slot = objective.noise_rows
+        for place in range(first, last):
+            word = words[block * BLOCK + place]
+            if word >= 0:
+                for at in range(starts[word], starts[word + 1]):
+                    rows[block, slot], labels[block, slot] = path_rows[at], path_labels[at]
+                    anchors[block, slot] = place
+                    slot += 1
+
+
+@kernel
+def _rate_slots(
+    slots: Slots, noise: int, load: float, expected: Floats, step_rates: Floats
+) -> None:
+    """Cap each row's rate by its load in the step: what is expected, or more in a burst.
+
+    Noise draws count only by their expectation. Slowing a row whenever it is drawn would weaken
+    its negative examples against its positive ones, and so shift what it learns.
+    """
+    rows, rates, shared = slots
+    uses = np.zeros(len(expected) + 1, np.int64)  # all uses, and from bit 32 those in the text
+    for step, rate in enumerate(step_rates):
+        per_step = len(rows) // len(step_rates)
+        blocks = range(step * per_step, (step + 1) * per_step)
+        for block in blocks:
+            for slot in range(rows.shape[1]):
+                uses[rows[block, slot]] += 1 + ((slot >= noise) << 32)
+        uses[-1] = 0
+        for block in blocks:
+            for slot in range(rows.shape[1]):
+                row = rows[block, slot]
+                actual = (uses[row] >> 32) * load
+                burst = min((actual * (1 / PASSING_LOAD)) ** 2, actual * (1 / STEADY_LOAD))
+                rates[block, slot] = rate / max(1.0, expected[row] * (1 / STEADY_LOAD), burst)
+                shared[block, slot] = uses[row] & 0xFFFFFFFF > 1
+        for block in blocks:
+            for slot in range(rows.shape[1]):
+                uses[rows[block, slot]] = 0

@@ -1,0 +1,161 @@
+"""The second phase of a block in the Numba step: the loss and the two gradients."""
+
+import numpy as np
+
+from embzoo.plugin import Floats, Ints
+from embzoo_builtins.factorizers.dimensions import LINE
+from embzoo_builtins.factorizers.lockstep import lean_inline
+from embzoo_builtins.factorizers.simd import fma, full, join, load, quarter, store, total
+from embzoo_builtins.factorizers.word2vec.batches import Batch, Slots
+from embzoo_builtins.factorizers.word2vec.objective import BLOCK, TILE, Objective
+from embzoo_builtins.factorizers.word2vec.tiles import (
+    combine,
+    first_tile,
+    logistic,
+    next_tile,
+    set_target,
+    set_term,
+)
+from embzoo_builtins.factorizers.word2vec.workspace import SLICES, Desk, Layout, Sheets
+
+_GROUPS = BLOCK // TILE
+_SCORES = TILE * TILE
+
+
+@lean_inline
+def update_block(
+    table: Floats, layout: Layout, objective: Objective, batch: Batch, block: int, sheets: Sheets,
+    at: tuple[int, int], desk: Desk,
+) -> float:  # fmt: skip
+    """Move one slice of the block's rows, or fill their buffers. Give the block's loss."""
+    noise, ranges, place = objective.noise_rows, sheets.slot_ranges[at], at[1]
+    loss = _find_pulls(batch.anchors[block], batch.labels[block], noise, sheets, at, desk.pulls)
+    # The errors wait on the desk, so that each gradient sees the other side's rows unmoved.
+    _sum_errors(table, layout, sheets.output_rows[at], noise, ranges, desk)
+    buffer = layout.output_buffers + place * batch.outputs.rows.shape[1] * layout.stride
+    _move_outputs(
+        table, layout, batch.outputs, block, buffer, sheets.hidden_rows[at], noise, ranges, desk
+    )
+    buffer = layout.input_buffers + place * batch.inputs.rows.shape[1] * layout.stride
+    if objective.averages_context:
+        _spread_errors(table, layout, batch.inputs, block, buffer, sheets.band[at], desk)
+    else:
+        _add_errors(table, layout, batch.inputs, block, buffer, desk)
+    return loss
+
+
+@lean_inline
+def _find_pulls(
+    anchors: Ints, labels: Ints, noise: int, sheets: Sheets, at: tuple[int, int], pulls: Floats
+) -> float:
+    pairing, ranges = sheets.pairing[at], sheets.slot_ranges[at]
+    losses, tile = full(0, _SCORES), 0
+    for group in range(_GROUPS):
+        token, low, high = group * TILE, ranges[2 * group], ranges[2 * group + 1]
+        slot = first_tile(noise, low)
+        while slot < high:
+            scores = full(0, _SCORES)
+            for part in range(SLICES):
+                scores = scores + load(sheets.scores[part, at[1]], tile * _SCORES, _SCORES)
+            examples = join(
+                load(pairing, anchors[slot] * BLOCK + token, TILE),
+                load(pairing, anchors[slot + 1] * BLOCK + token, TILE),
+                load(pairing, anchors[slot + 2] * BLOCK + token, TILE),
+                load(pairing, anchors[slot + 3] * BLOCK + token, TILE),
+            )
+            wanted = join(
+                full(labels[slot], TILE),
+                full(labels[slot + 1], TILE),
+                full(labels[slot + 2], TILE),
+                full(labels[slot + 3], TILE),
+            )
+            error, loss = logistic(scores, wanted)
+            losses, pull = fma(examples, loss, losses), examples * error
+            store(pulls, slot * BLOCK + token, quarter(pull, 0))
+            store(pulls, (slot + 1) * BLOCK + token, quarter(pull, 1))
+            store(pulls, (slot + 2) * BLOCK + token, quarter(pull, 2))
+            store(pulls, (slot + 3) * BLOCK + token, quarter(pull, 3))
+            slot, tile = next_tile(slot, noise, low), tile + 1
+    return float(total(losses))
+
+
+@lean_inline
+def _sum_errors(
+    table: Floats, layout: Layout, outputs: Ints, noise: int, ranges: Ints, desk: Desk
+) -> None:
+    for group in range(_GROUPS):
+        token, low = group * TILE, ranges[2 * group]
+        count = noise + ranges[2 * group + 1] - low
+        for term in range(count):
+            slot = term if term < noise else low + term - noise
+            set_term(desk, term, outputs[np.uint64(slot)], slot * BLOCK + token)
+        for lane in range(TILE):
+            set_target(desk, lane, layout.zeros, desk.errors + (token + lane) * layout.stride, 1.0)
+        combine(table, layout.stride, desk.pulls, 1, count, desk)
+
+
+@lean_inline
+def _move_outputs(
+    table: Floats, layout: Layout, outputs: Slots, block: int, buffer: int, hidden: Ints,
+    noise: int,
+    ranges: Ints, desk: Desk,
+) -> None:  # fmt: skip
+    for slot in range(0, outputs.rows.shape[1], TILE):
+        if outputs.rows[block, slot] < 0:
+            break
+        count = 0
+        for group in range(_GROUPS):
+            if slot < noise or ranges[2 * group] - TILE < slot < ranges[2 * group + 1]:
+                for token in range(group * TILE, (group + 1) * TILE):
+                    set_term(desk, count, hidden[np.uint64(token)], slot * BLOCK + token)
+                    count += 1
+        buffer = _aim(outputs, block, slot, layout.outputs, buffer, layout, desk)
+        combine(table, layout.stride, desk.pulls, BLOCK, count, desk)
+
+
+@lean_inline
+def _add_errors(
+    table: Floats, layout: Layout, inputs: Slots, block: int, buffer: int, desk: Desk
+) -> None:
+    for token in range(0, BLOCK, TILE):
+        buffer = _aim(inputs, block, token, 0, buffer, layout, desk)
+        for lane in range(TILE):
+            source, target, rate = desk.targets[lane, 0], desk.targets[lane, 1], desk.rates[lane]
+            error = desk.errors + (token + lane) * layout.stride
+            for at in range(0, layout.stride, LINE):
+                store(
+                    table,
+                    target + at,
+                    fma(rate, load(table, error + at, LINE), load(table, source + at, LINE)),
+                )
+
+
+@lean_inline
+def _spread_errors(
+    table: Floats, layout: Layout, inputs: Slots, block: int, buffer: int, band: Floats, desk: Desk
+) -> None:
+    places = inputs.rows.shape[1]
+    for place in range(0, places, TILE):
+        low, high = max(place - (places - BLOCK), 0), min(place + TILE, BLOCK)
+        for token in range(low, high):
+            set_term(desk, token - low, desk.errors + token * layout.stride, place * BLOCK + token)
+        buffer = _aim(inputs, block, place, 0, buffer, layout, desk)
+        combine(table, layout.stride, band, BLOCK, high - low, desk)
+
+
+@lean_inline
+def _aim(
+    slots: Slots, block: int, first: int, base: int, buffer: int, layout: Layout, desk: Desk
+) -> int:
+    """Direct the updates of four slots to their rows or to buffers; give the next free buffer."""
+    for lane in range(TILE):
+        slot = min(first + lane, slots.rows.shape[1] - 1)
+        row, shared = slots.rows[block, slot], slots.shared[block, slot]
+        real = (row >= 0) & (slot == first + lane)
+        direct, buffered = real & (not shared), real & shared
+        # Arithmetic in place of branches, which the processor could not predict.
+        source = layout.zeros + direct * (base + row * layout.stride - layout.zeros)
+        target = direct * source + buffered * buffer + (not real) * desk.discard
+        set_target(desk, lane, source, target, float(slots.rates[block, slot]))
+        buffer += buffered * layout.stride
+    return buffer

@@ -1,0 +1,147 @@
+"""What the four objectives have in common, and the little in which they differ.
+
+Each is a sum of logistic losses between hidden vectors and output rows. A hidden vector is a
+word's row (skip-gram) or its window's weighted mean (CBOW). A target word stands for a path of
+output rows with labels: its own row, or its nodes in a Huffman tree. Negative sampling adds
+noise rows, which a block of tokens shares and which are weighted to stand for k per example.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from embzoo.plugin import Association, CorpusError, Floats, Ints
+from embzoo.plugin.kernels import kernel
+
+BLOCK = 32
+"""The consecutive tokens that are trained together."""
+TILE = 4
+_NOISE_ROWS = (16, 128)
+_EXAMPLES_PER_NOISE_ROW = 96
+
+
+class Objective(NamedTuple):
+    averages_context: bool
+    weights: Floats
+    """The window's weight at each offset from −L to L."""
+    path_starts: Ints
+    path_rows: Ints
+    path_labels: Ints
+    negatives: float
+    noise_rows: int
+    """How many a block draws."""
+    noise_odds: Floats
+    noise_aliases: Ints
+    output_slots: int
+    """The most output rows that a block can have, in whole tiles."""
+    shares: Floats
+    """Each word's share of the text after subsampling."""
+    expected_load: Floats
+    """The examples, noise included, that reach each output row per token of text."""
+
+    @classmethod
+    def of(cls, association: Association, averages_context: bool, tree: bool) -> "Objective":
+        counts, window = association.corpus.counts, association.window
+        if len(counts) < 2:
+            raise CorpusError("The corpus has only one word. Use min1, or more text.")
+        weights = np.concatenate([window.weights[::-1], [0], window.weights]).astype(np.float32)
+        examples = 1.0 if averages_context else float(weights.sum())
+        shares = counts * (1.0 if window.keep is None else window.keep)
+        shares /= shares.sum()
+        if tree:
+            starts, rows, labels = huffman_paths(counts)
+            negatives, noise_rows, noise = 0.0, 0, np.ones(1)
+        else:
+            starts, rows = np.arange(len(counts) + 1), np.arange(len(counts), dtype=np.int32)
+            labels = np.ones(len(counts), np.int8)
+            negatives, noise = float(association.negatives), association.noise
+            needed = BLOCK * examples * negatives / _EXAMPLES_PER_NOISE_ROW
+            noise_rows = int(np.clip(TILE * math.ceil(needed / TILE), *_NOISE_ROWS))
+        load = examples * (
+            np.bincount(rows, np.repeat(shares, np.diff(starts))) + negatives * noise
+        )
+        sampler = alias_table(noise)
+        targets = BLOCK + (0 if averages_context else 2 * window.size)
+        slots = noise_rows + TILE * math.ceil(targets * np.diff(starts).max() / TILE)
+        return cls(
+            averages_context,
+            weights,
+            starts,
+            rows,
+            labels,
+            negatives,
+            noise_rows,
+            *sampler,
+            slots,
+            shares,
+            load,
+        )
+
+    @property
+    def reach(self) -> int:
+        return len(self.weights) // 2
+
+    @property
+    def examples_per_token(self) -> float:
+        return 1.0 if self.averages_context else float(self.weights.sum())
+
+    @property
+    def untrained_loss(self) -> float:
+        return math.log(2) * float(self.expected_load.sum()) / self.examples_per_token
+
+
+@kernel
+def huffman_paths(counts: Ints) -> tuple[Ints, Ints, Ints]:
+    """For words by falling count: where each path starts, its inner nodes, and their labels."""
+    size = len(counts)
+    weight, parent = np.zeros(2 * size - 1, np.int64), np.zeros(2 * size - 1, np.int64)
+    label, depth = np.zeros(2 * size - 1, np.int8), np.zeros(2 * size - 1, np.int64)
+    for word in range(size):
+        weight[word] = counts[word]
+    leaf, merged = size - 1, size
+    for node in range(size, 2 * size - 1):
+        for side in range(2):
+            if leaf >= 0 and (merged == node or weight[leaf] <= weight[merged]):
+                child, leaf = leaf, leaf - 1
+            else:
+                child, merged = merged, merged + 1
+            weight[node] += weight[child]
+            parent[child], label[child] = node, side
+    root = 2 * size - 2
+    for node in range(root - 1, -1, -1):
+        depth[node] = depth[parent[node]] + 1
+    starts = np.zeros(size + 1, np.int64)
+    for word in range(size):
+        starts[word + 1] = starts[word] + depth[word]
+    rows, labels = np.empty(starts[size], np.int32), np.empty(starts[size], np.int8)
+    for word in range(size):
+        node = word
+        for at in range(starts[word], starts[word + 1]):
+            rows[at], labels[at] = root - parent[node], label[node]
+            node = parent[node]
+    return starts, rows, labels
+
+
+@kernel
+def alias_table(probabilities: Floats) -> tuple[Floats, Ints]:
+    """Walker's tables: pick a cell at random; keep it with its odds, else take its alias."""
+    size = len(probabilities)
+    odds, aliases = np.empty(size), np.empty(size, np.int32)
+    # The cells under 1 are stacked from the front and the others from the back.
+    pending, small, large = np.empty(size, np.int32), 0, size
+    for cell in range(size):
+        odds[cell], aliases[cell] = probabilities[cell] * size, cell
+        if odds[cell] < 1:
+            pending[small], small = cell, small + 1
+        else:
+            pending[large - 1], large = cell, large - 1
+    while small > 0 and large < size:
+        poor, rich = pending[small - 1], pending[large]
+        aliases[poor] = rich
+        odds[rich] -= 1 - odds[poor]
+        if odds[rich] < 1:
+            pending[small - 1], large = rich, large + 1
+        else:
+            small -= 1
+    return odds, aliases

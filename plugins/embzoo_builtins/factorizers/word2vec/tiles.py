@@ -1,0 +1,155 @@
+"""The small matrix products of a block, four rows at a time and wholly in registers.
+
+Rows are addressed by their offset in one flat array, so none has to be gathered first.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from embzoo.plugin import Floats, Ints
+from embzoo.plugin.kernels import prefetch
+from embzoo_builtins.factorizers.dimensions import LINE
+from embzoo_builtins.factorizers.lockstep import lean_inline, lean_kernel
+from embzoo_builtins.factorizers.simd import (
+    REGISTER,
+    absolute,
+    copysign,
+    fma,
+    full,
+    join,
+    load,
+    minimum,
+    store,
+    sum_runs,
+)
+from embzoo_builtins.factorizers.word2vec.objective import TILE
+from embzoo_builtins.factorizers.word2vec.workspace import Desk
+
+_FOUR_REGISTERS = 4 * REGISTER
+
+
+@lean_inline
+def dot_tile(table: Floats, stride: int, hidden: Ints, outputs: Ints, coming: int) -> Any:
+    """The first four hidden rows times the first four output rows, hidden rows fastest.
+
+    The row at `coming` is fetched from memory meanwhile.
+    """
+    first, second, third, fourth = hidden[0], hidden[1], hidden[2], hidden[3]
+    row_a, row_b, row_c, row_d = outputs[0], outputs[1], outputs[2], outputs[3]
+    a = b = c = d = full(0, _FOUR_REGISTERS)
+    for at in range(0, stride, REGISTER):
+        four = join(
+            load(table, first + at, REGISTER),
+            load(table, second + at, REGISTER),
+            load(table, third + at, REGISTER),
+            load(table, fourth + at, REGISTER),
+        )
+        a = fma(four, _fourfold(table, row_a + at), a)
+        b = fma(four, _fourfold(table, row_b + at), b)
+        c = fma(four, _fourfold(table, row_c + at), c)
+        d = fma(four, _fourfold(table, row_d + at), d)
+        prefetch(table, coming + at)
+    return sum_runs(join(a, b, c, d), 16)
+
+
+@lean_inline
+def _fourfold(table: Floats, at: int) -> Any:
+    part = load(table, at, REGISTER)
+    return join(part, part, part, part)
+
+
+@lean_inline
+def logistic(scores: Any, labels: Any) -> tuple[Any, Any]:
+    """label − σ(score), and the logistic loss, each good to about 1e-5."""
+    size = absolute(scores)
+    x = minimum(size, 20.0) * (-1 / 32)
+    e = fma(fma(fma(fma(x, 1 / 5040, 1 / 720), x, 1 / 120), x, 1 / 24), x, 1 / 6)
+    e = fma(fma(fma(e, x, 0.5), x, 1.0), x, 1.0)
+    for _ in range(5):  # exp(−size) is exp(−size / 32) to the 32nd power
+        e = e * e
+    z = e / (e + 2.0)
+    zz = z * z
+    log1p = z * fma(fma(fma(fma(zz, 2 / 9, 2 / 7), zz, 2 / 5), zz, 2 / 3), zz, 2.0)
+    side = labels - 0.5
+    return side - copysign(1.0 / (e + 1.0) - 0.5, scores), fma(size, 0.5, log1p) - scores * side
+
+
+@lean_inline
+def _scalar(array: Floats, index: int) -> Any:
+    return array[np.uint64(index)]  # unsigned, to spare Numba's test for a negative index
+
+
+def _strip_kernel(width: int) -> Callable[..., None]:
+    @lean_inline
+    def strip(
+        table: Floats, at: int, factors: Floats, step: int, terms: Ints, count: int, targets: Ints,
+        rates: Floats,
+    ) -> None:  # fmt: skip
+        a = b = c = d = full(0, width)
+        for term in range(count):
+            row, factor = load(table, terms[term, 0] + at, width), terms[term, 1]
+            a = fma(_scalar(factors, factor), row, a)
+            b = fma(_scalar(factors, factor + step), row, b)
+            c = fma(_scalar(factors, factor + 2 * step), row, c)
+            d = fma(_scalar(factors, factor + 3 * step), row, d)
+        store(table, targets[0, 1] + at, fma(rates[0], a, load(table, targets[0, 0] + at, width)))
+        store(table, targets[1, 1] + at, fma(rates[1], b, load(table, targets[1, 0] + at, width)))
+        store(table, targets[2, 1] + at, fma(rates[2], c, load(table, targets[2, 0] + at, width)))
+        store(table, targets[3, 1] + at, fma(rates[3], d, load(table, targets[3, 0] + at, width)))
+
+    return strip
+
+
+_four_lines, _two_lines, _one_line = (_strip_kernel(n * LINE) for n in (4, 2, 1))
+
+
+@lean_inline
+def combine(table: Floats, stride: int, factors: Floats, step: int, count: int, desk: Desk) -> None:
+    """Four weighted sums of the same rows, each scaled by its rate and added to a row.
+
+    The desk's first `count` terms are pairs (a row, the index of its first factor); a row's four
+    factors lie `step` apart. Its targets are pairs (the row to add to, where to write).
+    """
+    _combine(table, stride, factors, step, desk.terms, count, desk.targets, desk.rates)
+
+
+@lean_kernel
+def _combine(
+    table: Floats, stride: int, factors: Floats, step: int, terms: Ints, count: int, targets: Ints,
+    rates: Floats,
+) -> None:  # fmt: skip
+    at = 0
+    while at < stride:
+        lines = (stride - at) // LINE if REGISTER == LINE else 1  # as wide as the registers allow
+        if lines >= 4:
+            _four_lines(table, at, factors, step, terms, count, targets, rates)
+            at += 4 * LINE
+        elif lines >= 2:
+            _two_lines(table, at, factors, step, terms, count, targets, rates)
+            at += 2 * LINE
+        else:
+            _one_line(table, at, factors, step, terms, count, targets, rates)
+            at += LINE
+
+
+@lean_inline
+def set_term(desk: Desk, term: int, row: int, factor: int) -> None:
+    desk.terms[np.uint64(term), 0], desk.terms[np.uint64(term), 1] = row, factor
+
+
+@lean_inline
+def set_target(desk: Desk, lane: int, source: int, target: int, rate: float) -> None:
+    desk.targets[lane, 0], desk.targets[lane, 1], desk.rates[lane] = source, target, rate
+
+
+@lean_inline
+def first_tile(noise: int, low: int) -> int:
+    """The tiles of four tokens are those of the noise, then those from the slot `low` on."""
+    return 0 if noise else low // TILE * TILE
+
+
+@lean_inline
+def next_tile(slot: int, noise: int, low: int) -> int:
+    return low // TILE * TILE if slot + TILE == noise else slot + TILE

@@ -1,0 +1,118 @@
+"""Streams the corpus through a back end: batching, sampling and the schedule, written once."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Protocol
+
+import numpy as np
+
+from embzoo.plugin import Array, Association, CorpusError, Floats, Job, derive_seed, release, spans
+from embzoo_builtins.factorizers.training import Piece
+from embzoo_builtins.factorizers.word2vec.batches import Batch, draw_with_margins, make_batch
+from embzoo_builtins.factorizers.word2vec.objective import BLOCK, Objective
+
+BLOCKS_PER_STEP = {"cpu": 16, "gpu": 256}
+_SLOTS_PER_BATCH = {"cpu": 1 << 19, "gpu": 1 << 22}
+_FEWEST_STEPS = 1000
+"""A small corpus takes smaller steps, so that an epoch still has about this many."""
+_LAST_RATE = 1e-4
+_INITIAL_LENGTH = 0.35
+"""Of a word's first vector. From word2vec's far shorter ones, learning is slow to start."""
+_WITNESSES = 4
+"""The first values of each row are remembered, to tell which rows were never trained."""
+
+
+class Backend(Protocol):
+    def tables(self) -> tuple[Floats, Floats]:
+        """New float32 arrays of the input and the output rows."""
+
+    def state(self) -> Mapping[str, Array]: ...
+    def restore(self, state: Mapping[str, Array]) -> None: ...
+    def train(self, batches: Iterable[Batch]) -> Iterator[Floats]:
+        """Take each batch's steps, and give the loss and examples of its blocks."""
+
+
+class Word2VecTrainer:
+    unit = "words"
+
+    def __init__(
+        self,
+        association: Association,
+        objective: Objective,
+        dimensions: int,
+        epochs: int,
+        rate: float,
+        job: Job,
+    ) -> None:
+        corpus, self._window = association.corpus, association.window
+        self._tokens, self._objective = corpus.tokens, objective
+        self._epochs, self._rate, self._job = epochs, rate, job
+        self.units_per_epoch = int(corpus.counts.sum())
+        self.untrained_loss = objective.untrained_loss
+        self.state_bytes = 8 * len(corpus.words) * dimensions
+
+        kept = (corpus.counts * (1 if self._window.keep is None else self._window.keep)).sum()
+        most = BLOCKS_PER_STEP[job.device]
+        self._blocks_per_step = 1 << int(np.log2(np.clip(kept / BLOCK / _FEWEST_STEPS, 1, most)))
+        blocks = max(_SLOTS_PER_BATCH[job.device] // objective.output_slots, 4 * most)
+        self._spans = spans(len(self._tokens), blocks * BLOCK)
+
+        initial = np.random.default_rng(job.seed).random(
+            (len(corpus.words), dimensions), np.float32
+        )
+        initial -= 0.5
+        initial *= _INITIAL_LENGTH * (12 / dimensions) ** 0.5
+        self._witnesses = initial[:, :_WITNESSES].copy()
+        self._backend = self._open_backend(initial)
+
+    def state(self) -> Mapping[str, Array]:
+        return self._backend.state()
+
+    def restore(self, state: Mapping[str, Array]) -> None:
+        self._backend.restore(state)
+
+    def epoch(self, number: int) -> Iterator[Piece]:
+        trained = self._backend.train(self._batches(number))
+        for (_, stop), results in zip(self._spans, trained, strict=True):
+            loss, examples = results.sum(0, dtype=np.float64).tolist()
+            yield Piece(loss, examples, stop / len(self._tokens))
+
+    def vectors(self) -> tuple[Floats, Floats | None]:
+        """The word vectors and any context vectors. A word that never had a context gets zeros."""
+        inputs, outputs = self._backend.tables()
+        trained = (np.abs(inputs[:, :_WITNESSES] - self._witnesses) > 2**-24).any(1)
+        if not trained.any():
+            raise CorpusError(
+                "Hardly any two words shared a window, so nothing was learnt. "
+                "Put several words on each line, and try more epochs and no subsampling."
+            )
+        inputs[~trained] = 0
+        if not self._objective.noise_rows:
+            return inputs, None
+        outputs[~trained] = 0
+        return inputs, outputs
+
+    def _batches(self, epoch: int) -> Iterator[Batch]:
+        def prepare(span: tuple[int, int]) -> Batch:
+            first, last = (1 - (epoch + at / len(self._tokens)) / self._epochs for at in span)
+            return make_batch(
+                draw_with_margins(self._tokens, self._window, span, epoch),
+                self._objective,
+                self._blocks_per_step,
+                (self._rate * max(first, _LAST_RATE), self._rate * max(last, _LAST_RATE)),
+                derive_seed(self._job.seed, epoch, span[0]),
+            )
+
+        # A round at a time: the threads that prepare batches are also the ones that train.
+        for start, stop in spans(len(self._spans), self._job.threads):
+            yield from list(self._job.map(prepare, self._spans[start:stop]))
+            release(self._tokens)
+
+    def _open_backend(self, initial: Floats) -> Backend:
+        settings = self._objective, initial, self._blocks_per_step, self._job
+        if self._job.backend == "jax":
+            from embzoo_builtins.factorizers.word2vec.jax_backend import JaxBackend
+
+            return JaxBackend(*settings)
+        from embzoo_builtins.factorizers.word2vec.numba_backend import NumbaBackend
+
+        return NumbaBackend(*settings)
