@@ -9,6 +9,7 @@ import re
 import sqlite3
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
+from functools import cache
 from typing import Any, NamedTuple, NoReturn
 
 from embzoo.errors import QueryError, did_you_mean
@@ -19,6 +20,7 @@ _FUNCTIONS = re.compile(
     "abs|cast|coalesce|date|datetime|glob|ifnull|iif|instr|julianday|length|like|lower|ltrim|max|"
     "min|nullif|round|rtrim|strftime|substr|substring|trim|upper"
 )
+_OF_TEXT = re.compile("instr|length|lower|[lr]?trim|substr|substring|upper")
 _RESERVED = re.compile("and|between|false|glob|in|is|like|not|null|or|true")
 _KEYWORDS = re.compile("as|case|collate|else|end|escape|integer|nocase|real|text|then|when")
 _COMPARISON = re.compile("[=!<>]=|<>|[=<>]|between|glob|in|is|like")
@@ -56,12 +58,13 @@ def select(
     """
     rows = list(rows)
     with closing(sqlite3.connect(":memory:")) as database:
-        table = _Table(database, columns, rows)
-        condition = table.translate(_condition(where, columns)) if where and where.strip() else "1"
-        order = [f"({table.translate(key)}) {way} nulls last" for key, way in _keys(sort, columns)]
-        table.fill()
-        database.set_authorizer(_authorize)
+        table, keys = _Table(database, columns, rows), _keys(sort, columns)
         try:
+            tokens = _condition(where, columns) if where and where.strip() else []
+            condition = table.translate(tokens) or "1"
+            order = [f"({table.translate(key)}) {way} nulls last" for key, way in keys]
+            table.fill()
+            database.set_authorizer(_authorize)
             query = f"select n from t where ({condition}) order by {', '.join([*order, 'n'])}"
             return [number for (number,) in database.execute(query)]
         except sqlite3.Error as error:
@@ -197,6 +200,7 @@ class _Table:
         self, database: sqlite3.Connection, columns: Sequence[str], rows: list[Sequence[object]]
     ) -> None:
         self._database, self._columns, self._rows = database, list(columns), rows
+        self._fields: dict[str, tuple[list[Any], set[type]]] = {}
         self._uses: dict[tuple[object, ...], str] = {}
         self._cells: dict[str, Sequence[object]] = {"n integer primary key": range(len(rows))}
 
@@ -209,28 +213,32 @@ class _Table:
         )
 
     def fill(self) -> None:
-        if len(self._cells) > self._database.getlimit(sqlite3.SQLITE_LIMIT_COLUMN):
-            raise QueryError("The expression uses too many fields. Shorten it.")
         self._database.execute(f"create table t ({', '.join(self._cells)})")
         insert = f"insert into t values ({', '.join('?' * len(self._cells))})"
         self._database.executemany(insert, zip(*self._cells.values(), strict=True))
 
     def _use(self, token: _Token, operator: str, values: list[_Token]) -> str:
-        place = self._columns.index(token.text)
-        cells: list[Any] = [row[place] for row in self._rows]
-        listed = any(isinstance(cell, list | tuple) for cell in cells)
-        pattern, numbers = operator in ("like", "glob"), any(v.kind == "number" for v in values)
-        use = (token, pattern, numbers, listed and (operator, *values))
-        if use in self._uses:
-            return self._uses[use]
+        if token.text not in self._fields:
+            place = self._columns.index(token.text)
+            column = [row[place] for row in self._rows]
+            self._fields[token.text] = column, set(map(type, column))
+        cells, types = self._fields[token.text]
+        listed = bool(types & {list, tuple})
+        pattern = operator in ("like", "glob", "call")
+        numbers = any(value.kind == "number" for value in values)
+        use = (token, operator, numbers, _any_word(values), listed and tuple(values))
         if token.kind == "list" and cells and not listed:
             raise QueryError(f"{token.text} is no list. Write: {token.text} like '%text%'.")
-        if any(v.text[-1].isdigit() for v in values) and bool in set(map(type, cells)):
+        if listed and operator == "call":
+            raise QueryError(f"{token.text} is a list. Compare it with =, in or like.")
+        if any(v.text[-1].isdigit() for v in values) and bool in types:
             finer = [name for name in self._columns if name.startswith(f"{token.text}.")]
             raise QueryError(
                 f"{token.text} is true or false, and is compared with a number. "
                 f"Write it alone, or compare {' or '.join(finer) or 'it with true or false'}."
             )
+        if use in self._uses:
+            return self._uses[use]
         if listed:
             cells = list(map(self._picker(operator, values), cells))
         text, number = list(map(_text, cells)), list(map(_number, cells))
@@ -256,17 +264,21 @@ class _Table:
     def _picker(self, operator: str, values: list[_Token]) -> Callable[[Any], object]:
         """Chooses from a list the item that satisfies a comparison, if one does."""
         test = operator if operator in ("like", "glob") else "="
-        query = "select " + " or ".join(["0", *(f"?1 {test} {value.text}" for value in values)])
+        query = "select " + (" or ".join(f"?1 {test} {v.text}" for v in values) or "?1 is null")
+        passes = cache(lambda text: self._database.execute(query, [text]).fetchone()[0])
 
         def pick(items: Any) -> object:
-            found = (i for i in items if self._database.execute(query, [_text(i)]).fetchone()[0])
-            return next(found, items[0]) if values else items[0]
+            if not items:
+                return "" if values else None
+            return next((item for item in items if passes(_text(item))), items[0])
 
-        return lambda items: pick(items) if items else "" if values else None
+        return pick
 
 
 def _compared_with(tokens: list[_Token], at: int) -> tuple[str, list[_Token]]:
     """The operator and the constants that the field at `at` is compared with."""
+    if at > 1 and tokens[at - 2].kind == "word" and _OF_TEXT.fullmatch(tokens[at - 2].text):
+        return "call", []
     for side in (tokens[at + 1 :], tokens[:at][::-1]):
         rest = (t for t in side if t not in (("word", "not"), ("sign", "-")))
         operator = next(rest, _Token("", "")).text

@@ -1,6 +1,7 @@
 """Prints many models at once. Rich would take seconds to lay out thousands of rows."""
 
 import csv
+import io
 import re
 import shutil
 import sys
@@ -60,9 +61,12 @@ def wrap(text: str, width: int) -> list[str]:
 
 
 def print_csv(fields: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    writer = csv.writer(sys.stdout, lineterminator="\n")
+    """Always UTF-8, like JSON."""
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
     writer.writerow(map(_inert, fields))
     writer.writerows(map(_inert, row) for row in rows)
+    sys.stdout.buffer.write(text.getvalue().encode())
 
 
 def _inert(value: object) -> object:

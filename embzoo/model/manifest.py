@@ -9,6 +9,8 @@ ID_LENGTH = 16
 ID_PATTERN = f"[0-9a-f]{{{ID_LENGTH}}}"
 
 ModelId = Annotated[str, msgspec.Meta(pattern=f"^{ID_PATTERN}$", max_length=ID_LENGTH)]
+UtcTime = Annotated[str, msgspec.Meta(pattern=r"^\d{4}-\d\d-\d\dT[\d:.]+(Z|\+00:00)$")]
+"""In one zone and form, so that times sort as text."""
 FileName = Annotated[str, msgspec.Meta(pattern=r"^[a-z_]+\.(json|npy)$")]
 
 
@@ -55,7 +57,7 @@ class Manifest(TypedDict):
 
     format: Annotated[int, msgspec.Meta(ge=FORMAT, le=FORMAT)]
     id: ModelId
-    created: str
+    created: UtcTime
     spec: str
     """The canonical form."""
     spec_as_typed: str

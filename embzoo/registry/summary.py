@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from embzoo.model.folder import MANIFEST, read_manifest, read_plain
-from embzoo.model.manifest import FORMAT, Manifest
+from embzoo.model.manifest import FORMAT, Manifest, UtcTime
 from embzoo.registry.home import SCORES
 
 
@@ -30,7 +30,7 @@ class _Size(msgspec.Struct, gc=False):
 class Summary(msgspec.Struct, gc=False):
     format: int
     id: str
-    created: str
+    created: UtcTime
     spec: str
     spec_as_typed: str
     stages: tuple[_Stage, ...]
