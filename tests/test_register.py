@@ -80,6 +80,13 @@ def test_any_edit_to_what_a_stage_uses_changes_its_hash(old, new):
     assert class_hash(notebook(CELL.replace(old, new))["Steep"]) != before
 
 
+def test_helpers_that_all_call_one_another_are_each_hashed_once():
+    calls = " + ".join(f"f{n}()" for n in range(20))
+    cell = "".join(f"def f{n}(): return {calls}\n" for n in range(20))
+    cell += CELL.replace("return 0.0", "return f0()")
+    assert class_hash(notebook(cell)["Steep"]) == class_hash(notebook(cell)["Steep"])
+
+
 def test_arrays_count_by_content_and_what_cannot_be_hashed_is_never_reused():
     def hashed(value):
         return class_hash(notebook(POWER=value)["Steep"])

@@ -44,12 +44,12 @@ def class_hash(declared: type) -> str:
 class _Hasher(pickle.Pickler):
     """Pickles into a hash: the user's code by its content, and libraries by their names."""
 
-    def __init__(self, package: str, open_items: dict[int, int]) -> None:
+    def __init__(self, package: str, seen: dict[int, tuple[int, object]]) -> None:
         self._hash = hashlib.sha256()
         super().__init__(SimpleNamespace(write=self._hash.update), protocol=5)
         self.fast = True  # without the memo, equal values give equal bytes whatever they share
         self._package = package
-        self._open = open_items
+        self._seen = seen  # holds each object too, so that no other can take its id
 
     def digest(self, value: object) -> str:
         self.dump(value)
@@ -58,16 +58,17 @@ class _Hasher(pickle.Pickler):
     def persistent_id(self, value: Any) -> str | None:
         if type(value) in (str, int, float, bytes, tuple, list, dict):
             return None
-        if id(value) in self._open:  # code that refers to itself
-            return f"open {self._open[id(value)]}"
+        if id(value) in self._seen:  # code that is used twice, or refers to itself
+            return f"seen {self._seen[id(value)][0]}"
         stand_in = self._stand_in(value)
         if stand_in is None:
             return None
-        return _Hasher(self._package, self._open | {id(value): len(self._open)}).digest(stand_in)
+        self._seen[id(value)] = len(self._seen), value
+        return _Hasher(self._package, self._seen).digest(stand_in)
 
     def _stand_in(self, value: Any) -> object:
         if isinstance(value, set | frozenset):  # their order changes from process to process
-            return sorted(_Hasher(self._package, self._open).digest(item) for item in value)
+            return sorted(_Hasher(self._package, dict(self._seen)).digest(item) for item in value)
         if isinstance(value, MappingProxyType):
             return dict(value)
         if isinstance(value, ModuleType):
