@@ -11,7 +11,7 @@ from embzoo.arrays import Array, Ints, Mask
 from embzoo.registry.scores import read_details
 
 MAX_BYTES = 1 << 28
-_FILTERS = [{"id": lzma.FILTER_LZMA2, "dict_size": 1 << 16, "lc": 2, "pb": 0}]
+_FILTERS = [{"id": lzma.FILTER_LZMA2, "dict_size": 1 << 16, "lc": 0, "pb": 0}]
 _TYPES = ("|u1", "<u2", "<u4", "<f4")
 
 

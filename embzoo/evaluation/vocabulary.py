@@ -100,7 +100,7 @@ class Vocabulary:
         return not self.embedding.dense and self.embedding.vectors.data.min(initial=0) >= 0
 
     def _find(self, key: str) -> int:
-        joined = key.replace(" ", "_")
+        joined = normalize("NFKC", key).replace(" ", "_")
         spellings = key, joined.replace("’", "'"), joined.replace("'", "’")
         return next((self._index[s] for s in spellings if s in self._index), UNKNOWN)
 
