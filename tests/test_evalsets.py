@@ -84,6 +84,8 @@ def test_layouts_of_synonyms(tmp_path):
     )
     for path in (questions, table):
         assert (read(path).task.name, read(path).items.words) == ("synonyms", CHOICES)
+    write(tmp_path / "toefl.ans", ",Answer,ID,note\n0,c,2,hard\n1,b,1.0,easy\n")
+    assert read(questions).items.words == CHOICES
     write(tmp_path / "toefl.ans", "1\tb\n")
     with pytest.raises(DataError, match=r"line 6: the answer .* missing"):
         read(questions)

@@ -40,7 +40,7 @@ class Analogy(Task):
         columns = Columns.of(rows)
         width = max(len(names), len(columns.variety))
         if names:
-            words = None if find_columns(names, [PROMPT]) else _word_columns(names)
+            words = None if find_columns(names, [f"{PROMPT}|e"]) else _word_columns(names)
             labels = find_columns(names, [_SECTION]) or []
         else:
             words = _likely_words(columns, rows)

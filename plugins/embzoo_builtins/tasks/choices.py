@@ -24,6 +24,7 @@ from embzoo_builtins.tasks import named
 from embzoo_builtins.tasks.columns import PROMPT
 
 _GAP = "___"
+_NUMBER = "id|number|no"
 _BLOCK_LINE = re.compile(r"\s*(?:([0-9]{1,9})|([A-Za-z]))[.)]\s+(\S.*)")
 _ANSWER_ROW = re.compile(r'\W*([0-9]{1,9})\b.*?\b([A-Za-z])[\s.)",;]{0,40}')
 
@@ -141,7 +142,7 @@ def _read_table(file: SetFile) -> list[_Question]:
         return []
     prompt = next(at for at, name in enumerate(names) if re.fullmatch(PROMPT, name))
     choices = [names.index(letter) for letter in ascii_lowercase if letter in names]
-    numbers, answers = find_columns(names, ["id|number|no"]), find_columns(names, ["answer"])
+    numbers, answers = find_columns(names, [_NUMBER]), find_columns(names, ["answer"])
     for row in rows:
         if len(row.cells) > len(names):
             raise file.error(row.line, "more cells than the header has. Quote the question.")
@@ -160,7 +161,12 @@ def _read_table(file: SetFile) -> list[_Question]:
 def _read_key(file: SetFile) -> dict[str, str]:
     """The letter for each number. A question that this misses is reported as unanswered."""
     key: dict[str, str] = {}
+    columns = None
     for number, text in file.lines:
+        cells = [cell.strip(' "').lower() for cell in re.split(r"[\t,;|]", text)]
+        columns = columns or find_columns(cells, [_NUMBER, "answer"])
+        if columns and max(columns) < len(cells):
+            text = " ".join(cells[column] for column in columns)
         found = _ANSWER_ROW.fullmatch(text)
         if found and key.setdefault(_plain(found[1]), found[2]) != found[2]:
             raise file.error(number, f"a second answer to question {found[1]}. Keep one.")
@@ -168,4 +174,4 @@ def _read_key(file: SetFile) -> dict[str, str]:
 
 
 def _plain(number: str) -> str:
-    return number.lstrip("0")
+    return number.removesuffix(".0").lstrip("0")
