@@ -82,6 +82,8 @@ def test_each_slice_is_a_model_of_its_own(tmp_path):
         '\ufeff"id","body"\n1,"a, b c"\n\ufeff"id","body"\n2,d e f,\n3,\n',
         "body\na, b c\nd e f\n",
         'text\n"a, b c"\nd e f\n',
+        'id,kind,body\n1,text,"a, b c" \n2,photo,d e f\n',
+        'Who,,What,\nid,name,year,text\n1,x,2,"a, b c"\n2,y,3,d e f\n',
         "body\tid\na, b c\t1\nd e f\n",
     ],
 )
@@ -99,12 +101,16 @@ def test_quotes_in_a_tab_separated_file_swallow_no_rows(tmp_path):
     ("name", "content", "message"),
     [
         ("a.csv", "id,text\n1,fine\n2,one, two\n", "Line 3 of .* has 3 cells"),
-        ("a.csv", "id,body\n1,one, two\n2,one, two\n", "Line 2 of .* has 3 cells|no header"),
+        ("a.csv", "id,body\n1,a b, c\n2,d e, f\n", "Line 2 of .* has 3 cells"),
+        ("a.csv", "A title\nid,body\n1,one two\n2,one, two\n3,a, b, c\n", "Line 4 of"),
+        ("a.csv", "the cat sat\nthe dog ran\n", "no header row"),
+        ("a.csv", "good,great film\nbad,a dull film\n", "no header row"),
+        ("a.csv", "1,a b c\n2,text\n3,d e f\n", "no header row"),
         ("a.csv", "id,text\n1,two\nlines\n", "Line 3 of .* has 1 cells"),
         ("a.csv", 'id,text\n1,fine\n2,"cut sho', "Line 3 of .* quoted cell"),
         ("a.csv", "1,a b c\n2,d e f\n", "no header row"),
         ("a.csv", "good,a b c\nbad,d e f\ngood,g h i\n", "no header row"),
-        ("a.csv", "text,text\na,b\n", "2 columns 'text'|Say which"),
+        ("a.csv", "text,text\na,b\n", "Say which"),
         ("a.csv", "id,text\n", "empty"),
         ("a.csv", "", "empty"),
         ("a.jsonl", '{"text": "a"}\n\n{"text": "b', "Line 3 of .* not a whole JSON object"),
@@ -146,6 +152,24 @@ def test_a_value_that_would_compare_wrongly_is_refused(value):
 def test_spaces_around_a_value_do_not_count(tmp_path):
     path = write(tmp_path / "a.csv", "text, party\na b, Whig \nc d, Tory\n")
     assert texts(path, where="party = 'Whig'") == ["a b"]
+
+
+def test_cells_of_more_lines_than_are_sampled(tmp_path):
+    body = "\n".join(["a, b c"] * 500)
+    assert texts(write(tmp_path / "a.csv", f'id,body\n1,"{body}"\n2,d e f')) == [body, "d e f"]
+
+
+def test_typed_dates_and_nested_columns(tmp_path):
+    days = pd.to_datetime(["2020-01-01", "2020-01-02"])
+    frame = pd.DataFrame({"text": ["a", "b"], "day": days, "meta": [{"n": 1}, {"n": 2}]})
+    assert texts(frame, where="day <= '2020-01-01'") == ["a"]
+    for corpus in (pa.table(frame), write(tmp_path / "a.parquet", frame.to_parquet())):
+        assert texts(corpus, where="meta.n > 1 and day = '2020-01-02'") == ["b"]
+
+
+def test_a_list_of_frames_is_not_taken_for_token_lists():
+    with pytest.raises(CorpusError, match="several tables"):
+        read([FRAME, FRAME])
 
 
 def test_missing_cells_are_no_words():

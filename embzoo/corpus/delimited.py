@@ -15,6 +15,7 @@ MAX_CELL_CHARACTERS = 1 << 27
 _SEPARATORS = "\t,;|"
 _NO_SEPARATOR = "\0"
 _MAX_TITLE_ROWS = 20
+_MAX_HEAD_CHARACTERS = 1 << 22
 _AGREEMENT = 0.8
 _LABEL = re.compile(r"(?![\d\W]+$)(\S{1,40}( +\S{1,40}){0,3})?")
 Record = tuple[int, list[str]]
@@ -32,7 +33,7 @@ class _Header(NamedTuple):
 
 def delimited_table(name: str, lines: Iterator[str], text_column: str | None) -> Table:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
-    head = list(islice(lines, SAMPLE_ROWS))
+    head = _head(lines)
     if not any(map(str.strip, head)):
         return Table(name, [], [], lambda _: ())
     header = _find_header(name, head, text_column)
@@ -54,34 +55,69 @@ def delimited_table(name: str, lines: Iterator[str], text_column: str | None) ->
     return Table(name, [cell.strip() for cell in header.cells], sample, rows)
 
 
+def _head(lines: Iterator[str]) -> list[str]:
+    """The first lines, with the rest of a quoted cell that they end in."""
+    head = list(islice(lines, SAMPLE_ROWS))
+    quotes, size = sum(line.count('"') for line in head), 0
+    while quotes % 2 and size < _MAX_HEAD_CHARACTERS and (line := next(lines, "")):
+        head.append(line)
+        quotes, size = quotes + line.count('"'), size + len(line)
+    return head
+
+
 def _find_header(name: str, head: list[str], text_column: str | None) -> _Header:
-    """The row that names the text column, or else the first that could name the columns."""
-    wanted = folded("text" if text_column is None else text_column)
-    headers = [h for s in (*_SEPARATORS, _NO_SEPARATOR) for h in _headers(name, head, s)]
-    naming = [header for header in headers if wanted in map(folded, header.cells)]
-    if naming:
-        return max(naming, key=lambda h: (len(h.cells) > 1, -h.line, h.agreement))
-    openings: dict[tuple[str, int], _Header] = {}
-    for header in headers:
-        if any(map(str.strip, header.cells[1:])):  # a title fills the first cell alone
-            openings.setdefault((header.separator, len(header.cells)), header)
-    best = max(openings.values(), key=lambda h: (h.agreement * len(h.below), -h.line), default=None)
-    if best is None or best.agreement < _AGREEMENT:
-        top = min(headers, key=lambda h: (h.line, -len(h.cells), h.separator), default=None)
-        best = top or best
-    if best is None or not _has_labels(best):
-        column = "" if text_column is None else f" with {text_column!r}"
-        raise CorpusError(
-            f"{name} seems to have no header row{column}: it begins {head[0].strip()[:80]!r}. "
-            "Add a row that names the columns, and give the text's with --text-column."
-        )
-    return best
+    """The first row that names the text column, or else the likeliest that looks like names."""
+    rows = [row for s in (*_SEPARATORS, _NO_SEPARATOR) for row in _headers(name, head, s)]
+    rows.sort(key=lambda row: (row.line, len(row.cells) == 1, -row.agreement))
+    if text_column is None:
+        named = [row for row in rows if _names(row, "text") and _is_below_titles(row, rows)]
+    else:
+        named = [row for row in rows if _names(row, text_column)]
+    for header in named or filter(_has_labels, _likeliest(rows)):
+        return header
+    column = "" if text_column is None else f" with {text_column!r}"
+    raise CorpusError(
+        f"{name} seems to have no header row{column}: it begins {head[0].strip()[:80]!r}. "
+        "Add a row that names the columns or, if there is one, give --text-column."
+    )
+
+
+def _likeliest(rows: list[_Header]) -> Iterator[_Header]:
+    """The top of the largest even block; failing that, of a ragged table or a single column."""
+    tops: dict[tuple[str, int], _Header] = {}
+    for row in rows:
+        if any(map(str.strip, row.cells[1:])):  # a title fills the first cell alone
+            tops.setdefault((row.separator, len(row.cells)), row)
+    best = max(tops.values(), key=lambda row: row.agreement * len(row.below), default=None)
+    if best and best.agreement >= _AGREEMENT:
+        yield best
+    for row in (*islice(tops.values(), 1), *rows[:1]):
+        if all(re.fullmatch(r"[\w.-]*", cell) for cell in row.cells):
+            yield row
+
+
+def _is_below_titles(header: _Header, rows: list[_Header]) -> bool:
+    """Whether all that is above a row is much emptier, as titles and headings of groups are."""
+
+    def filled(row: _Header) -> int:
+        return sum(bool(cell.strip()) for cell in row.cells)
+
+    above = [row for row in rows if row.line < header.line]
+    alike = (row for row in above if row.separator == header.separator)
+    is_fullest = all(filled(row) < filled(header) - 1 for row in alike)
+    return not above or (
+        is_fullest and header.agreement >= _AGREEMENT and _has_labels(header) and bool(header.below)
+    )
+
+
+def _names(header: _Header, column: str) -> bool:
+    return folded(column) in map(folded, header.cells)
 
 
 def _headers(name: str, head: list[str], separator: str) -> Iterator[_Header]:
     records: list[Record] = []
-    with suppress(CorpusError):  # the head may end inside a quoted cell
-        records.extend(_records(name, head, separator))
+    with suppress(CorpusError):  # quotes make no sense with the wrong separator
+        records.extend(islice(_records(name, head, separator), SAMPLE_ROWS))
     for at, (line, cells) in enumerate(records[:_MAX_TITLE_ROWS]):
         if len(cells) > 1 or separator == _NO_SEPARATOR:
             below = [row for _, row in records[at + 1 :] if row != cells]
@@ -90,10 +126,14 @@ def _headers(name: str, head: list[str], separator: str) -> Iterator[_Header]:
 
 
 def _has_labels(header: _Header) -> bool:
-    """Whether a row looks like names: short, no numbers, and none of them a value further down."""
+    """Whether a row looks like names: short, no numbers, and unlike the values below them."""
     cells = header.cells
     recurs = any(a and a == b for row in header.below for a, b in zip(cells, row, strict=False))
-    return not recurs and all(_LABEL.fullmatch(cell.strip()) for cell in cells)
+    words = [[len(cell.split()) for cell in row] for row in header.below if len(row) == len(cells)]
+    means = [sum(column) / len(words) for column in zip(*words, strict=True)]
+    longest = len(cells[means.index(max(means))].split()) if means else 0
+    is_prose = longest > 1 and 2 * longest > max(means)
+    return not recurs and not is_prose and all(_LABEL.fullmatch(cell.strip()) for cell in cells)
 
 
 def _split(line: str, separator: str) -> list[str] | None:
@@ -102,6 +142,7 @@ def _split(line: str, separator: str) -> list[str] | None:
     if not opening:
         return line.split(separator)
     cell, closing, after = rest.rpartition('"')
+    after = after.lstrip(" ")
     if not closing or before[-1:] not in ("", separator) or after[:1] not in ("", separator):
         return None
     if '"' in cell:

@@ -24,7 +24,9 @@ _SIGNATURES = {
     re.compile(rb"%PDF-\d"): "a PDF. Export its text first",
     re.compile(rb"PK\x03\x04"): "a zip archive. Save it under a name that ends in .zip",
     re.compile(rb"PAR1[\x00-\x1f]"): "a Parquet table. Name its text with --text-column",
-    re.compile(rb'(\xef\xbb\xbf)?\{ ?"[^"\n]+": ?\S'): "JSON. Name its text with --text-column",
+    re.compile(
+        rb'(\xef\xbb\xbf)?\{ ?"[^"\n]+":(.{200}|.*\}\s*(\n|$))'
+    ): "JSON. Name its text with --text-column",
 }
 
 
@@ -131,7 +133,7 @@ class _Reader:
                 table = open_table(file.name, opened.stream, documents.column, self._encoding)
                 parts = documents.read(table)
             else:
-                _check_signature(file.name, opened.stream.peek(256)[:256])
+                _check_signature(file.name, opened.stream.peek(512)[:512])
                 parts = read_text(opened.stream, file.name, self._breaks, self._encoding)
             for lines in parts:
                 lines.progress = opened.share_read

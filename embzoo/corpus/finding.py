@@ -135,7 +135,7 @@ class Found:
         except (OSError, ValueError, NotImplementedError, zipfile.BadZipFile) as error:
             raise unreadable(path, error) from error
         for member in sorted(archive.infolist(), key=lambda member: _order(member.filename)):
-            *folders, base = (part for part in member.filename.lower().split("/") if part != ".")
+            *folders, base = member.filename.lower().removeprefix("./").split("/")
             name = f"{path}/{member.filename}"
             if _is_stray(base) or any(map(_LITTER.fullmatch, folders)):
                 self.left_out.append(name)

@@ -9,7 +9,7 @@ from embzoo.corpus.tables import SAMPLE_ROWS, Row, Table
 from embzoo.errors import CorpusError
 
 _ROWS_AT_ONCE = 1 << 10
-_NAME = "The table"
+_NAME = "the table"
 
 
 def is_frame(corpus: object) -> bool:
@@ -24,7 +24,7 @@ def frame_table(frame: Any) -> Table:
 
     data = pa.chunked_array(frame)
     is_table = pa.types.is_struct(data.type)
-    table = pa.Table.from_struct_array(data) if is_table else pa.table({"text": data})
+    table = pa.Table.from_struct_array(data).flatten() if is_table else pa.table({"text": data})
 
     def rows(places: list[int]) -> Iterator[Row]:
         return _arrow_rows(table.to_batches(_ROWS_AT_ONCE), places)
@@ -40,7 +40,7 @@ def parquet_table(name: str, stream: IO[bytes]) -> Table:
         raise CorpusError(f"Parquet cannot be read from a pipe, as {name} is. Save it to a file.")
     try:
         file = parquet.ParquetFile(stream, buffer_size=BATCH_BYTES, pre_buffer=False)
-        columns = file.schema_arrow.names
+        columns = file.schema_arrow.empty_table().flatten().column_names
     except pa.ArrowException as error:
         raise OSError(error) from error
 
@@ -48,7 +48,7 @@ def parquet_table(name: str, stream: IO[bytes]) -> Table:
         wanted = [columns[place] for place in places]
         try:
             batches = file.iter_batches(at_once, columns=list(dict.fromkeys(wanted)))
-            yield from _arrow_rows(batches, wanted)
+            yield from _arrow_rows((pa.table(batch).flatten() for batch in batches), wanted)
         except (pa.ArrowException, OverflowError, KeyError) as error:
             raise OSError(error) from error
 

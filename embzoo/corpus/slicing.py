@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from datetime import datetime, time
 from typing import Any
 
 from embzoo.corpus.tokenlists import is_list
@@ -40,4 +41,9 @@ def _uniform(cells: Sequence[Any]) -> list[Any]:
     """Text without spaces around it; or lists, if any cell is a list or an array."""
     if any(map(is_list, dict(zip(map(type, cells), cells, strict=True)).values())):
         return [list(cell) if is_list(cell) else [] if cell is None else [cell] for cell in cells]
-    return [cell.strip() if isinstance(cell, str) else cell for cell in cells]
+    return [cell.strip() if isinstance(cell, str) else _plain(cell) for cell in cells]
+
+
+def _plain(cell: object) -> object:
+    """pandas holds a date as its midnight, which as text would come after that date."""
+    return cell.date() if isinstance(cell, datetime) and cell.time() == time() else cell

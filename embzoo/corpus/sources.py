@@ -1,7 +1,7 @@
 """Finds the corpus that the user means."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set, Sized
 from itertools import chain, islice
 from typing import Any, Protocol, TypeAlias, Unpack
 
@@ -49,9 +49,9 @@ def find_source(corpus: CorpusLike, **reading: Unpack[Reading]) -> Source:
     first = list(islice(rest, 1))
     items = chain(first, rest)
     if first and isinstance(first[0], str | os.PathLike):
-        return _paths(items, options)
+        return _paths(sorted(items, key=str) if isinstance(corpus, Set) else items, options)
     if first and isinstance(first[0], Mapping):
-        return _table(record_table("The corpus", map(_record, items)), options)
+        return _table(record_table("the corpus", map(_record, items)), options)
     _allow(options, "token lists")
     size = len(corpus) if isinstance(corpus, Sized) else 0
     return Source("tokens", {"source": "python"}, lambda _: _token_lists(items, size))
@@ -114,7 +114,7 @@ def _table(table: Table, options: dict[str, str]) -> Source:
 
 def _token_lists(lists: Iterator[Any], size: int) -> Iterator[Lines]:
     done = 0
-    for lines in read_token_lists(lists, "The corpus"):
+    for lines in read_token_lists(lists, "the corpus"):
         done += len(lines.pieces)
         lines.progress = min(done / size, 1) if size else 0
         yield lines

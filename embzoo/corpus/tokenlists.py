@@ -37,6 +37,8 @@ def read_token_lists(lists: Iterable[Any], origin: str) -> Iterator[Lines]:
 
 
 def _as_list(tokens: Any, origin: str) -> list[Any]:
+    if hasattr(tokens, "columns"):  # which would iterate over its columns' names
+        raise CorpusError(f"{origin} holds several tables. Join them, or give their files' paths.")
     if isinstance(tokens, str | bytes | Mapping | Set) or not isinstance(tokens, Iterable):
         raise CorpusError(
             f"{origin} holds {tokens!r:.60} where a list of tokens belongs. "
