@@ -67,7 +67,7 @@ def run_control(
 
 def _recorded_corpus(model: Model) -> dict[str, Any]:
     corpus = model.manifest["corpus"] or {}
-    if corpus.get("source") not in ("files", "demo"):
+    if corpus.get("source") not in ("files", "named", "demo"):
         raise CorpusError(
             f"The model {model.id} was not built from files, which a control reads again."
         )
