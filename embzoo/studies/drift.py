@@ -234,4 +234,5 @@ def _align(model: Model, onto: Model, rotation: Floats, registry: Registry) -> M
                 model.embedding, vectors=vectors, contexts=contexts, singular_values=None
             )
 
-    return store_child(model, turn, key=["align", _ALIGNMENT_REVISION, onto.id], registry=registry)
+    key, typed = ["align", _ALIGNMENT_REVISION, onto.id], f"aligned to {onto.id}"
+    return store_child(model, turn, key=key, registry=registry, spec_as_typed=typed)

@@ -26,7 +26,7 @@ from embzoo.studies.stability_picture import check_size, plot_stability
 Varied = Literal["documents", "seed"]
 MOST_RUNS = 10_000
 LEVEL = 0.95
-_FEW_DOCUMENTS = 20
+_FEW_DOCUMENTS = 10
 
 
 @dataclass(frozen=True)
@@ -136,18 +136,17 @@ def _check(words: list[str], runs: int, topn: int, vary: str) -> None:
 
 
 def _check_documents(documents: Documents, listener: Listener) -> None:
-    remedy = "Split the text with --unit line or --unit paragraph"
     if len(documents) < 2:
         raise CorpusError(
             "The corpus is one document, so there is nothing to resample. "
-            f"{remedy}, or use --vary seed."
+            "Split the text with --unit line or --unit paragraph, or use --vary seed."
         )
     # Kish's effective number: one long document among short ones counts as little more than one.
     shares = documents.lengths / documents.lengths.sum()
     if (effective := round(1 / (shares @ shares))) < _FEW_DOCUMENTS:
         listener.noted(
             f"Most of the text lies in about {effective} of the documents, "
-            f"so the intervals are rough. {remedy}."
+            "so the intervals are rough."
         )
 
 
