@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -54,7 +55,8 @@ def test_the_kernel_equals_plain_adagrad(seed, width):
     np.testing.assert_allclose(fast[1::2], scalars, atol=1e-3)
 
 
-def test_the_preset_learns_topics():
+@pytest.mark.parametrize("backend", ["numba", "jax"])
+def test_the_preset_learns_topics(backend):
     # GloVe learns nothing from unseen pairs, so some windows must span two topics.
     words = [word for line in topic_lines(4000, length=20) for word in line]
-    assert topic_purity(embzoo.build("@glove|glove-d16", [words])) > 0.95
+    assert topic_purity(embzoo.build("@glove|glove-d16", [words], backend=backend)) > 0.95

@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from embzoo.plugin import Floats, Job
+from embzoo.plugin import BuildError, Floats, Job
 
 UNIT = 2.0**-23
 """The step between fixed-point values, which then range over ±256."""
@@ -19,6 +19,14 @@ UNIT = 2.0**-23
 
 def devices_of(job: Job) -> list[Any]:
     return list(jax.local_devices(backend=job.device))
+
+
+def check_indexable(cells: int) -> None:
+    if cells >= 2**31:
+        raise BuildError(
+            f"The matrix has {cells:,} cells, and the JAX back end can hold 2 billion. "
+            "Use --device cpu --backend numba, or fewer words."
+        )
 
 
 def compiled(function: Callable[..., Any], job: Job, **settings: Any) -> Callable[..., Any]:

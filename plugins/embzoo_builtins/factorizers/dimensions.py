@@ -14,5 +14,6 @@ def padded(dimensions: int) -> int:
 
 class DenseFactorizer(Factorizer):
     provides = frozenset({"dense", "contexts"})
+    backends = {"cpu": ("numba", "jax"), "gpu": ("jax",)}
 
     d: int = option("Dimensions.", default=300, least=1, most=MAX_DIMENSIONS)

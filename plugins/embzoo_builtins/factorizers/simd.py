@@ -142,8 +142,8 @@ def join(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, parts: Any) -> Any:
         pair = list(range(2 * a.width))
-        halves = shuffle(builder, *parts[:2], pair), shuffle(builder, *parts[2:], pair)
-        return shuffle(builder, *halves, list(range(4 * a.width)))
+        halves = [shuffle(builder, parts[at], parts[at + 1], pair) for at in (0, 2)]
+        return shuffle(builder, halves[0], halves[1], list(range(4 * a.width)))
 
     return Vector(4 * a.width)(a, b, c, d), generate
 

@@ -13,7 +13,6 @@ class Glove(DenseFactorizer):
 
     name = "glove"
     form = Form.COUNTS
-    backends = {"cpu": ("numba",)}
     finding = "With the same design choices, SGNS beat it on every task (Levy, Goldberg and Dagan)."
 
     epochs: int = option("Passes over the counts.", default=15, least=1, most=100_000)

@@ -64,6 +64,10 @@ class GloveTrainer:
         return words, contexts
 
     def _open_backend(self, settings: Settings, initial: Floats) -> Backend:
+        if self._job.backend == "jax":
+            from embzoo_builtins.factorizers.glove.jax_backend import JaxBackend
+
+            return JaxBackend(self._grid, settings, initial, self._job)
         from embzoo_builtins.factorizers.glove.numba_backend import NumbaBackend
 
         return NumbaBackend(self._grid, settings, initial, self._job)

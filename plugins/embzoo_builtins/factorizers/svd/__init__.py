@@ -13,7 +13,6 @@ class Svd(DenseFactorizer):
     provides = frozenset({"dense", "contexts", "spectrum"})
     default_for = {"text": "svd", "tokens": "svd"}
     implies = ("eig",)
-    backends = {"cpu": ("numba",)}
     finding = (
         "Tuned alike, it matches SGNS on similarity and trails it on analogies "
         "(Levy, Goldberg and Dagan). A shift hurts it."

@@ -64,6 +64,10 @@ def decompose(
 
 
 def _workspace(matrix: Matrix, transpose: Matrix, job: Job) -> Workspace:
+    if job.backend == "jax":
+        from embzoo_builtins.factorizers.svd.on_device import DeviceWorkspace
+
+        return DeviceWorkspace(matrix, transpose, job)
     from embzoo_builtins.factorizers.svd.threaded import ThreadedWorkspace
 
     return ThreadedWorkspace(matrix, transpose, job)

@@ -8,7 +8,6 @@ from embzoo_builtins.factorizers.dimensions import DenseFactorizer
 
 class Word2Vec(DenseFactorizer):
     form = Form.SAMPLES
-    backends = {"cpu": ("numba", "jax"), "gpu": ("jax",)}
     averages_context: ClassVar[bool] = False
     """Whether the window's mean predicts the centre (CBOW), or the centre each neighbour."""
 

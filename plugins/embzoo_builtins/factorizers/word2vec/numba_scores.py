@@ -76,7 +76,7 @@ def _pair_up(
             weight_sum = np.float32(weight_sum > 0)
             pairing[(token + reach) * BLOCK + token] = weight_sum
         pairing[(BLOCK + 2 * reach) * BLOCK + token] = weight_sum * per_noise_row
-        examples += weight_sum
+        examples += float(weight_sum)
     return examples
 
 

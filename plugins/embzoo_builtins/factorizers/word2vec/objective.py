@@ -17,7 +17,8 @@ from embzoo.plugin.kernels import kernel
 BLOCK = 32
 """The consecutive tokens that are trained together."""
 TILE = 4
-_NOISE_ROWS = (16, 128)
+_FEWEST_NOISE_ROWS = {"skip-gram": 16, "cbow": 24}
+_MOST_NOISE_ROWS = 128
 _EXAMPLES_PER_NOISE_ROW = 96
 
 
@@ -49,6 +50,7 @@ class Objective(NamedTuple):
         examples = 1.0 if averages_context else float(weights.sum())
         shares = counts * (1.0 if window.keep is None else window.keep)
         shares /= shares.sum()
+        noise: Floats
         if tree:
             starts, rows, labels = huffman_paths(counts)
             negatives, noise_rows, noise = 0.0, 0, np.ones(1)
@@ -57,7 +59,8 @@ class Objective(NamedTuple):
             labels = np.ones(len(counts), np.int8)
             negatives, noise = float(association.negatives), association.noise
             needed = BLOCK * examples * negatives / _EXAMPLES_PER_NOISE_ROW
-            noise_rows = int(np.clip(TILE * math.ceil(needed / TILE), *_NOISE_ROWS))
+            fewest = _FEWEST_NOISE_ROWS["cbow" if averages_context else "skip-gram"]
+            noise_rows = int(np.clip(TILE * math.ceil(needed / TILE), fewest, _MOST_NOISE_ROWS))
         load = examples * (
             np.bincount(rows, np.repeat(shares, np.diff(starts))) + negatives * noise
         )

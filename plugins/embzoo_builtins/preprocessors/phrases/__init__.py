@@ -56,4 +56,4 @@ class Phrases(CorpusStage):
         chance = left * (right / tokens)
         if self.score == "mikolov":
             return (together - self.min) / chance
-        return (np.log(together / chance) / np.log(tokens / together)).clip(-1, 1)  # type: ignore[no-any-return]
+        return (np.log(together / chance) / np.log(tokens / together)).clip(-1, 1)

@@ -35,7 +35,14 @@ def join_phrases(corpus: Corpus, score: Score, threshold: float, least: int, job
 
     number = 1 + max((phrase.round for phrase in corpus.phrases), default=0)
     phrases = [
-        Phrase("_".join(pairs[at]), *pairs[at], float(scores[at]), int(together[at]), number)
+        Phrase(
+            "_".join(pairs[at]),
+            pairs[at][0],
+            pairs[at][1],
+            float(scores[at]),
+            int(together[at]),
+            number,
+        )
         for at in np.argsort(-scores, kind="stable")
     ]
     return corpus.with_tokens(list(index), counts, spool.finish(), phrases)
