@@ -70,6 +70,11 @@ def test_pairing_finds_a_small_steady_lead():
     assert found[frozenset("ab")].p_holm < 0.01 and found[frozenset("ac")].p == 1
 
 
+def test_a_clear_lead_stays_significant_among_many_methods():
+    _, tests = tune([entrant(f"m{n}", f"m{n}", np.arange(300) < 25 * n) for n in range(10)])
+    assert len(tests) == 45 and tests[8].p_holm < 0.01
+
+
 def test_holm():
     assert holm([0.04, 0.01, 0.03, 0.6]) == pytest.approx([0.09, 0.04, 0.09, 0.6])
 
@@ -80,7 +85,7 @@ def test_seeds_are_averaged_and_items_shared():
     entrants.append(entrant("b", "b", right, known))
     best, _ = tune(entrants)
     assert (best["a"].settings, best["a"].oracle) == (1, pytest.approx(25 / 60))
-    assert "share 60 items of test, though one knows 100" in Field(entrants, None).notes[0]
+    assert "cuts test from 100 to 60. The model b " in Field(entrants, None).notes[0]
 
 
 def test_gains_hold_all_else_equal():

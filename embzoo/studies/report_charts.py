@@ -31,8 +31,9 @@ def spread_chart(comparison: Comparison, colours: Mapping[str, str]) -> str:
             own = [s.scores[lead] for s in comparison.settings if s.method == best.method]
             heights = row + 0.12 + random.uniform(-0.14, 0.14, len(own))
             axes.scatter(np.array(own, float), heights, 16, colours[best.method], alpha=0.6, lw=0)
-            if best.interval and best.cross_validated is not None:
+            if best.interval:
                 axes.plot(best.interval, [row - 0.2] * 2, color=INK, lw=1.2)
+            if best.cross_validated is not None:
                 axes.plot(best.cross_validated, row - 0.2, "D", color=INK, ms=5)
         axes.set_yticks(range(len(tuned)), [label(best.method) for best in tuned])
         axes.set(xlabel=label(lead), ylim=(len(tuned) - 0.5, -0.6))

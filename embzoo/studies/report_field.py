@@ -16,6 +16,8 @@ from embzoo.model.manifest import Manifest
 from embzoo.registry.fields import corpus_label
 
 _NARROW = 0.9
+_FEWEST_GROUPS = 4
+"""With fewer, a half has no score, and the set would leave the mean without one."""
 
 
 @dataclass(frozen=True)
@@ -65,13 +67,8 @@ class Trial:
         self.sample = Sample(every[0], shared)
         self.halves = self.sample.halves(BATCHES)
         self.coverage = float(np.logical_and.reduce([outcome.known for outcome in every]).mean())
-        widest = max(int(outcome.counted.sum()) for outcome in every)
-        if shared.sum() < _NARROW * widest:
-            narrowest = min(self.outcomes, key=lambda s: self.outcomes[s][0].counted.sum())
-            notes.append(
-                f"The models share {shared.sum():,} items of {name}, though one knows {widest:,}. "
-                f"{narrowest.entrants[0].name} knows the fewest; --where can leave it out."
-            )
+        self.widest = max(int(outcome.counted.sum()) for outcome in every)
+        self.narrowest = min(self.outcomes, key=lambda s: self.outcomes[s][0].counted.sum())
 
     def scores(self, setting: Setting, metric: str, weights: Floats) -> Floats:
         """A setting's score under each column of weights: the mean over its seeds."""
@@ -92,6 +89,7 @@ class Field:
             suites = {name: of for name, of in suites.items() if name in sets}
             names = {name: None for name in wanted if name in names}
         self.trials = {name: Trial(name, self.settings, self.notes) for name in names}
+        self.notes += _narrowing(self.trials)
         self.measures = self._means(suites, len(sets or ()) > 1) + [
             Measure(f"{name} {metric}" if len(trial.metrics) > 1 else name, ((name, metric),))
             for name, trial in self.trials.items()
@@ -126,7 +124,9 @@ class Field:
         means = {name: of for name, of in suites.items() if of and set(of) <= set(self.trials)}
         most = max((len(trial.outcomes) for trial in self.trials.values()), default=0)
         usual = [
-            name for name, trial in self.trials.items() if chosen or len(trial.outcomes) == most
+            name
+            for name, trial in self.trials.items()
+            if chosen or (len(trial.outcomes) == most and trial.sample.size >= _FEWEST_GROUPS)
         ]
         means = dict(sorted(means.items(), key=lambda mean: -len(self._having(mean[1]))))
         covered = any(len(self._having(of)) >= most for of in means.values())
@@ -153,6 +153,19 @@ def corpus_title(manifest: Manifest) -> str:
         return "imported vectors"
     where = f" where {corpus['where']}" if corpus.get("where") else ""
     return f"{corpus_label(manifest)}{where}"
+
+
+def _narrowing(trials: dict[str, Trial]) -> list[str]:
+    narrowed: dict[str, list[str]] = {}
+    for name, trial in trials.items():
+        if (shared := len(trial.sample.items)) < _NARROW * trial.widest:
+            loss = f"{name} from {trial.widest:,} to {shared:,}"
+            narrowed.setdefault(trial.narrowest.entrants[0].name, []).append(loss)
+    return [
+        f"Comparing on shared items cuts {', '.join(losses)}. "
+        f"The model {model} knows the fewest; --where can leave it out."
+        for model, losses in narrowed.items()
+    ]
 
 
 def _form(outcome: Outcome) -> tuple[object, ...]:

@@ -1,5 +1,6 @@
 """Tunes each method alike, by 2-fold cross-validation, and tests the differences between them."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass
 from functools import cache, lru_cache
@@ -12,6 +13,7 @@ from embzoo.evaluation.statistics import BATCHES, interval, number
 from embzoo.studies.report_field import Field, Measure, Setting
 
 ANY_METHOD = "any method"
+_LEAST_P = 1e-4
 
 
 @dataclass(frozen=True)
@@ -121,9 +123,16 @@ def _test(tuned: list[tuple[Best, Floats]]) -> list[Difference]:
 
 
 def _two_sided(draws: Floats) -> float:
-    """A draw without a score counts against the difference."""
-    against = len(draws) - max(np.sum(draws > 0), np.sum(draws < 0))
-    return min(2 * (int(against) + 1) / (len(draws) + 1), 1.0)
+    if interval(draws) is None:
+        return 1.0
+    draws = draws[np.isfinite(draws)]
+    against = len(draws) - int(max(np.sum(draws > 0), np.sum(draws < 0)))
+    chance = min(2 * (against + 1) / (len(draws) + 1), 1.0)
+    if against or not draws.std():
+        return chance
+    # Counting cannot go lower, which would leave no pair significant among many methods.
+    tail = math.erfc(abs(draws.mean() / draws.std()) / math.sqrt(2))
+    return max(min(chance, tail), _LEAST_P)
 
 
 def holm(chances: list[float]) -> list[float]:
