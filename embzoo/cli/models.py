@@ -126,8 +126,9 @@ def diff(
     if (near := found.neighbours) is None:
         return say(f"Neighbours were not compared. {found.why_no_neighbours}")
     say(
-        f"The models share {near.shared_words:,} words. For the {near.compared_words:,} commonest, "
-        f"{near.overlap:.0%} of the {near.topn} nearest neighbours are the same."
+        f"The models share {near.shared_words:,} words.",
+        f"For the {near.compared_words:,} commonest, "
+        f"{near.overlap:.0%} of the {near.topn} nearest neighbours are the same.",
     )
     if near.most_changed:
         say("")
