@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, TypedDict
 from unicodedata import normalize
 
@@ -93,11 +92,6 @@ class Vocabulary:
             pairs = known[start:stop]
             cosines[pairs] = (self.unit(first[pairs]) * self.unit(second[pairs])).sum(axis=1)
         return cosines
-
-    @cached_property
-    def nonnegative(self) -> bool:
-        """Whether the vectors are sparse scores of which none is negative, as PPMI's are."""
-        return not self.embedding.dense and self.embedding.vectors.data.min(initial=0) >= 0
 
     def _find(self, key: str) -> int:
         joined = normalize("NFKC", key).replace(" ", "_")

@@ -74,7 +74,11 @@ class Analogy(Task):
         return {"3cosadd": right[0], "3cosmul": right[1]}
 
     def rules(self, vocabulary: Vocabulary) -> dict[str, str]:
-        return {"3cosmul": "unshifted cosines" if vocabulary.nonnegative else "shifted cosines"}
+        return {
+            "3cosmul": "unshifted cosines"
+            if vocabulary.embedding.nonnegative
+            else "shifted cosines"
+        }
 
 
 def _word_columns(names: list[str]) -> list[int] | None:

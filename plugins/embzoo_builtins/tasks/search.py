@@ -24,7 +24,7 @@ def best_words(questions: Ints, vocabulary: Vocabulary, job: Job) -> Ints:
     asked, places = np.unique(questions, return_inverse=True)
     places = places.reshape(-1, 3).astype(np.int32)
     cosines = (_dense_cosines if vocabulary.embedding.dense else _sparse_cosines)(vocabulary, asked)
-    shift = np.float32(0 if vocabulary.nonnegative else 0.5)
+    shift = np.float32(0 if vocabulary.embedding.nonnegative else 0.5)
     blocks = spans(len(vocabulary), BLOCK)
 
     def search(share: int) -> tuple[Floats, Ints]:
