@@ -57,7 +57,7 @@ def test_a_sample_holds_exactly_the_chosen_documents(monkeypatch, first, second,
         assert dict(zip(sample.words, sample.counts, strict=True)) == counted
 
 
-@pytest.mark.parametrize("spec", [SPEC, "ppmi|explicit"])
+@pytest.mark.parametrize("spec", [SPEC, "ppmi|explicit", "sgns-d8"])
 def test_the_figures_are_those_of_the_runs(spec, builds):
     lines = topic_lines(120)
     [word] = embzoo.stability(spec, lines, words="t0w0", runs=8, topn=12).words
