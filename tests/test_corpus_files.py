@@ -96,7 +96,7 @@ def test_a_pipe_is_read_once_and_never_cached(tmp_path):
 
 
 def test_standard_input_trains_as_fully_as_a_file(corpus_file, tmp_path):
-    spec = "split|sub1e-2-draws3|svd-d8"
+    spec = "split|sgns-d8-epochs3"
     piped = cli_json("build", spec, "-", input=corpus_file.read_text())
     assert (piped["corpus"]["source"], piped["corpus"]["paths"]) == ("stdin", ["-"])
     lists = (line.split() for line in corpus_file.read_text().splitlines())
