@@ -5,7 +5,7 @@ import pytest
 import embzoo
 from corpora import topic_lines
 from embzoo.errors import BuildError
-from embzoo_builtins.factorizers import training
+from embzoo.plugin import training
 from embzoo_builtins.factorizers.word2vec import trainer
 from support import cli_json
 

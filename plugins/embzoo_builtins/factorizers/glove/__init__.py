@@ -21,8 +21,8 @@ class Glove(DenseFactorizer):
     lr: float = option("The learning rate.", default=0.05, above=0)
 
     def fit(self, association: Association, job: Job) -> Embedding:
+        from embzoo.plugin.training import train
         from embzoo_builtins.factorizers.glove.trainer import GloveTrainer
-        from embzoo_builtins.factorizers.training import train
 
         trainer = GloveTrainer(
             association.counts, Settings(self.d, self.xmax, self.alpha, self.lr), job

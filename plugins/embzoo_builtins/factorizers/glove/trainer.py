@@ -6,9 +6,9 @@ from typing import Protocol
 import numpy as np
 
 from embzoo.plugin import Array, Counts, Floats, Job, derive_seed
+from embzoo.plugin.training import Piece
 from embzoo_builtins.factorizers.glove.grid import deal
 from embzoo_builtins.factorizers.glove.settings import Settings
-from embzoo_builtins.factorizers.training import Piece
 
 _CELLS_SAMPLED = 1 << 18
 

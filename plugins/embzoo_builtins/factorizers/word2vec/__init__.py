@@ -15,7 +15,7 @@ class Word2Vec(DenseFactorizer):
     lr: float = option("The first learning rate; it falls linearly to 0.", default=0.025, above=0)
 
     def fit(self, association: Association, job: Job) -> Embedding:
-        from embzoo_builtins.factorizers.training import train
+        from embzoo.plugin.training import train
         from embzoo_builtins.factorizers.word2vec.objective import Objective
         from embzoo_builtins.factorizers.word2vec.trainer import Word2VecTrainer
 

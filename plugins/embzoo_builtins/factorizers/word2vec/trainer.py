@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from embzoo.plugin import Array, Association, CorpusError, Floats, Job, derive_seed, release, spans
-from embzoo_builtins.factorizers.training import Piece
+from embzoo.plugin.training import Piece
 from embzoo_builtins.factorizers.word2vec.batches import Batch, draw_with_margins, make_batch
 from embzoo_builtins.factorizers.word2vec.objective import BLOCK, Objective
 
