@@ -13,5 +13,8 @@ class Listener:
     def finished(self, step: str, seconds: float, reused: bool) -> None:
         """The innermost step ended; `reused` says that its result was stored already."""
 
+    def failed(self, step: str) -> None:
+        """The innermost step ended with an error, which its caller will hear of."""
+
     def noted(self, message: str) -> None:
         """Something that the user should know."""

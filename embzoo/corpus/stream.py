@@ -109,6 +109,10 @@ class Corpus:
         unsorted = Corpus(words, counts, tokens, self._job, (*self.phrases, *phrases))
         return unsorted._sorted(unsorted._pending)
 
+    def with_job(self, job: Job) -> "Corpus":
+        """The same corpus, with any stream that is derived from it kept in that job's scratch."""
+        return replace(self, _job=job)
+
     @property
     def _pending(self) -> _Rewrite:
         return self._rewrite or _Rewrite.identity(len(self.words))

@@ -11,6 +11,7 @@ import psutil
 
 from embzoo.compute.job import Job, derive_seed
 from embzoo.model.manifest import StepRecord
+from embzoo.pipeline.guards import blamed
 
 _SAMPLE_SECONDS = 0.02
 
@@ -28,8 +29,12 @@ class Steps:
         job = replace(self.job, seed=derive_seed(self.job.seed, name), facts={}, **settings)
         job.listener.started(name)
         began, outer = time.perf_counter(), len(self.records)
-        with _peak_memory() as peak:
-            yield job
+        try:
+            with _peak_memory() as peak, blamed():
+                yield job
+        except BaseException:
+            job.listener.failed(name)
+            raise
         inner = sum(record["seconds"] for record in self.records[outer:])
         seconds = round(max(time.perf_counter() - began - inner, 0), 3)
         self._add(
