@@ -16,14 +16,7 @@ from embzoo.pairs.counting import Counts, count_pairs
 from embzoo.pairs.window import Window
 from embzoo.pipeline.cache import Entry, StageCache
 from embzoo.pipeline.entries import corpus_entry, embedding_entry, entry_corpus, entry_embedding
-from embzoo.pipeline.guards import (
-    blamed,
-    checked_corpus,
-    checked_embedding,
-    checked_smoothing,
-    checked_tokenizer,
-    checked_window,
-)
+from embzoo.pipeline.guards import checked_corpus, checked_embedding, checked_window
 from embzoo.pipeline.recipe import Keys, Recipe
 from embzoo.pipeline.steps import Steps
 
@@ -66,12 +59,11 @@ class Runner:
         measure = smooth = None
         for stage in self._stages:
             if isinstance(stage, roles.WindowStage):
-                with blamed():
-                    window = checked_window(stage, window, stage.apply(window, corpus), corpus)
+                window = checked_window(stage, window, stage.apply(window, corpus), corpus)
             elif isinstance(stage, roles.Measure):
                 measure = stage
             elif isinstance(stage, roles.Smoothing):
-                smooth = checked_smoothing(stage)
+                smooth = stage.smooth
         return Association(
             corpus, window, measure, smooth, lambda: self._counts(corpus, window), self._steps.job
         )
@@ -82,7 +74,7 @@ class Runner:
             if isinstance(stage, roles.Tokenizer | roles.CorpusStage):
                 with self._steps.run(stage.name) as job:
                     if isinstance(stage, roles.Tokenizer):
-                        result = corpus.map_words(checked_tokenizer(stage))
+                        result = corpus.map_words(stage.tokenize)
                     else:
                         result = stage.apply(corpus, job)
                     corpus = checked_corpus(stage, corpus, result)

@@ -11,7 +11,6 @@ import psutil
 
 from embzoo.compute.job import Job, derive_seed
 from embzoo.model.manifest import StepRecord
-from embzoo.pipeline.guards import blamed
 
 _SAMPLE_SECONDS = 0.02
 
@@ -30,7 +29,7 @@ class Steps:
         job.listener.started(name)
         began, outer = time.perf_counter(), len(self.records)
         try:
-            with _peak_memory() as peak, blamed():
+            with _peak_memory() as peak:
                 yield job
         except BaseException:
             job.listener.failed(name)
