@@ -71,7 +71,7 @@ class WindowStage(Stage, ABC):
     """Decides which tokens pair up, for the counter and the streaming trainers alike."""
 
     kind = "preprocessor"
-    rank = 3
+    rank = 5  # after the size and the weighting, so that it sees the finished weights
 
     @abstractmethod
     def apply(self, window: Window, corpus: Corpus) -> Window: ...

@@ -106,6 +106,10 @@ class Corpus:
         self, words: list[str], counts: Ints, tokens: Ints, phrases: Sequence[Phrase] = ()
     ) -> "Corpus":
         """A corpus of another stream. Its words may come in any order; unused ones are dropped."""
+        for start, stop in spans(len(tokens), _SPAN):  # kernels index by them unchecked
+            if tokens[start:stop].min() < DOCUMENT_END or tokens[start:stop].max() >= len(words):
+                raise ValueError("a token is neither a mark nor the id of a word")
+            release(tokens)
         unsorted = Corpus(words, counts, tokens, self._job, (*self.phrases, *phrases))
         return unsorted._sorted(unsorted._pending)
 

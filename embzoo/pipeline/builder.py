@@ -15,6 +15,7 @@ from embzoo.corpus.sources import CorpusLike, find_source
 from embzoo.errors import BuildError
 from embzoo.model.model import Model
 from embzoo.pipeline.cache import StageCache
+from embzoo.pipeline.guards import blamed
 from embzoo.pipeline.provenance import record
 from embzoo.pipeline.recipe import Recipe
 from embzoo.pipeline.runner import Runner
@@ -28,6 +29,7 @@ DEFAULT_SPEC = "@default"
 MAX_SEED = 2**63 - 1
 
 
+@blamed()
 def make_recipe(
     spec: str, input: Input, *, seed: int = 0, device: str = "auto", backend: str | None = None
 ) -> Recipe:

@@ -16,7 +16,14 @@ from embzoo.pairs.counting import Counts, count_pairs
 from embzoo.pairs.window import Window
 from embzoo.pipeline.cache import Entry, StageCache
 from embzoo.pipeline.entries import corpus_entry, embedding_entry, entry_corpus, entry_embedding
-from embzoo.pipeline.guards import checked_corpus, checked_embedding, checked_window
+from embzoo.pipeline.guards import (
+    blamed,
+    checked_corpus,
+    checked_embedding,
+    checked_smoothing,
+    checked_tokenizer,
+    checked_window,
+)
 from embzoo.pipeline.recipe import Keys, Recipe
 from embzoo.pipeline.steps import Steps
 
@@ -53,6 +60,7 @@ class Runner:
         entry = self._cache.fetch(self._keys.corpus, self._steps, self._prepare)
         return entry_corpus(entry, self._steps.job)
 
+    @blamed()
     def association(self) -> Association:
         corpus = self.corpus()
         window = Window(np.ones(0), seed=derive_seed(self._steps.job.seed, "window"))
@@ -63,18 +71,19 @@ class Runner:
             elif isinstance(stage, roles.Measure):
                 measure = stage
             elif isinstance(stage, roles.Smoothing):
-                smooth = stage.smooth
+                smooth = checked_smoothing(stage)
         return Association(
             corpus, window, measure, smooth, lambda: self._counts(corpus, window), self._steps.job
         )
 
+    @blamed()
     def _prepare(self) -> Entry:
         corpus = self._chunks()
         for stage in self._stages:
             if isinstance(stage, roles.Tokenizer | roles.CorpusStage):
                 with self._steps.run(stage.name) as job:
                     if isinstance(stage, roles.Tokenizer):
-                        result = corpus.map_words(stage.tokenize)
+                        result = corpus.map_words(checked_tokenizer(stage))
                     else:
                         result = stage.apply(corpus, job)
                     corpus = checked_corpus(stage, corpus, result)
@@ -88,6 +97,7 @@ class Runner:
 
         return Counts(**self._cache.fetch(self._keys.counts, self._steps, compute).arrays)
 
+    @blamed()
     def _fit(self) -> Entry:
         association, recipe = self.association(), self._recipe
         corpus, factorizer = association.corpus, recipe.plan.factorizer
@@ -107,6 +117,7 @@ class Runner:
             return embedding_entry(_only(factors, present))
 
 
+@blamed()
 def postprocess(
     embedding: Embedding, stages: Iterable[roles.PostProcessor], steps: Steps
 ) -> Embedding:

@@ -3,19 +3,18 @@
 import re
 from dataclasses import dataclass
 
+from embzoo.contracts.declarations import OPTION_NAME, PRESET_NAME, STAGE_NAME
 from embzoo.contracts.options import Value
 from embzoo.contracts.stage import Stage
 from embzoo.errors import SpecError
 
 MAX_SPEC_LENGTH = 10_000
-STAGE_NAME = r"[a-z][a-z_+]*"
-OPTION_NAME = r"[a-z][a-z_]*"
 _NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)?"
 _BOUNDARY = r"(?=-[a-z]|\s*\||\s*\Z)"
 _WORD = r"[^-|\[\]{},\s]+"
 _FLAGS = re.IGNORECASE | re.DOTALL | re.ASCII
 
-_PRESET = re.compile(r"@[a-z][a-z0-9_-]*", _FLAGS)
+_PRESET = re.compile(f"@{PRESET_NAME}", _FLAGS)
 _HEAD = re.compile(rf"({STAGE_NAME})({_NUMBER})?", _FLAGS)
 _OPTION = re.compile(
     rf"-({OPTION_NAME})(?:({_NUMBER})|=(-?{_NUMBER}){_BOUNDARY}|=\[(.*?)\]{_BOUNDARY}|=({_WORD}))?",

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from embzoo.contracts.catalog import installed
+from embzoo.contracts.declarations import STAGE_NAME
 from embzoo.errors import EmbzooError
-from embzoo.spec.grammar import STAGE_NAME
 from embzoo.spec.grid import split_stages
 from embzoo.studies.report_field import Setting
 

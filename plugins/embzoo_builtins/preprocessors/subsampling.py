@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 import numpy as np
 
-from embzoo.plugin import Corpus, Form, Weighting, Window, WindowStage, option
+from embzoo.plugin import Corpus, Form, Window, WindowStage, option
 
 
 class Sub(WindowStage):
@@ -17,7 +17,6 @@ class Sub(WindowStage):
 
     name = "sub"
     slot = "subsampling"
-    rank = Weighting.rank + 1
     finding = (
         "It helps or hurts by task (Levy, Goldberg and Dagan). "
         "The paper's t = 1e-5 suits a billion tokens; smaller corpora do better with 1e-4."

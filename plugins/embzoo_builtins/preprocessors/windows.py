@@ -12,6 +12,7 @@ class Win(WindowStage):
 
     name = "win"
     slot = "window size"
+    rank = Weighting.rank - 1
     default_for = {form: "win" for form in Form if form is not Form.TOKENS}
     finding = "Narrow windows favour words of like function, wide ones words of like topic."
 
