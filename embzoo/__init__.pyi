@@ -6,7 +6,6 @@ from .formats.importing import import_vectors as import_vectors
 from .model.model import Model as Model
 from .pipeline.applying import apply as apply
 from .pipeline.builder import build as build
-from .pipeline.rebuilding import rebuild as rebuild
 from .registry.registry import Registry as Registry
 from .registry.registry import load as load
 from .spec.explain import explain as explain
@@ -14,6 +13,7 @@ from .spec.explain import plugins as plugins
 from .spec.explain import stages as stages
 from .studies.diff import diff as diff
 from .studies.drift import drift as drift
+from .studies.rebuilding import rebuild as rebuild
 from .studies.report import report as report
 from .studies.stability import stability as stability
 from .studies.sweep import sweep as sweep

@@ -10,8 +10,9 @@ import embzoo
 from corpora import topic_lines, topic_of, write_lines
 from embzoo.errors import CorpusError, QueryError, RegistryError, UnknownWordError
 from embzoo.pipeline.applying import store_child
-from embzoo.studies import drift_control, drift_measures
-from embzoo.studies.drift_measures import procrustes
+from embzoo.studies.drift import control as drift_control
+from embzoo.studies.drift import measures as drift_measures
+from embzoo.studies.drift.measures import procrustes
 from support import cli_json, run_cli
 
 SPEC = "ppmi|svd-d20"

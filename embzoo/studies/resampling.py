@@ -42,10 +42,6 @@ class Documents:
     def __len__(self) -> int:
         return len(self.starts)
 
-    def everything(self, job: Job) -> Corpus:
-        """The corpus as it is, but with what is made from it going to this job's scratch folder."""
-        return replace(self.corpus, _job=job)
-
     def joined(self, other: "Documents", job: Job) -> "Documents":
         """These documents, then the other's, over one vocabulary."""
         words = list(dict.fromkeys(self.corpus.words + other.corpus.words))
@@ -57,7 +53,7 @@ class Documents:
             table = np.array([*ids, *range(DOCUMENT_END, 0)])  # a mark indexes itself from the end
             for start, stop in spans(len(corpus.tokens), _SPAN):
                 spool.append(table[corpus.tokens[start:stop]])
-        return self.of(self.everything(job).with_tokens(words, counts, spool.finish()))
+        return self.of(self.corpus.with_job(job).with_tokens(words, counts, spool.finish()))
 
     def take(self, chosen: Ints, job: Job) -> Corpus:
         """A corpus of the chosen documents, in that order and as often as they are chosen."""
@@ -73,7 +69,7 @@ class Documents:
             ]
             counts += np.bincount(part[part >= 0], minlength=len(words))
             spool.append(part)
-        return self.everything(job).with_tokens(words, counts, spool.finish())
+        return self.corpus.with_job(job).with_tokens(words, counts, spool.finish())
 
 
 def build_unstored(

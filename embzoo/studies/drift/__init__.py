@@ -18,7 +18,7 @@ from embzoo.pipeline.applying import open_steps, store_child
 from embzoo.pipeline.steps import Steps
 from embzoo.plotting.figures import check_picture
 from embzoo.registry.registry import Registry, RegistryLike, check_name
-from embzoo.studies.drift_measures import (
+from embzoo.studies.drift.measures import (
     FEWEST_WORDS,
     Agreement,
     Measure,
@@ -26,7 +26,7 @@ from embzoo.studies.drift_measures import (
     compare,
     word_counts,
 )
-from embzoo.studies.drift_picture import check_size, plot_drift
+from embzoo.studies.drift.picture import check_size, plot_drift
 
 CHANCE_SCORE = 6.0
 """A score that words of two random halves of one corpus seldom reach."""
@@ -193,7 +193,7 @@ def _control(
 ) -> Agreement | None:
     if demanded is False:
         return None
-    from embzoo.studies.drift_control import check_worthwhile, run_control
+    from embzoo.studies.drift.control import check_worthwhile, run_control
 
     try:
         if not demanded:

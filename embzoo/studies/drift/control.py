@@ -1,6 +1,5 @@
 """What chance alone does: two builds on the same documents, dealt out at random."""
 
-import os
 from functools import partial
 from itertools import compress
 from typing import Any
@@ -16,12 +15,11 @@ from embzoo.model.model import Model
 from embzoo.model.space import Space
 from embzoo.pipeline.builder import make_recipe
 from embzoo.pipeline.cache import StageCache
-from embzoo.pipeline.rebuilding import _refuse_special
 from embzoo.pipeline.recipe import Recipe
 from embzoo.pipeline.text import Text
 from embzoo.registry.registry import Registry
-from embzoo.spec.grammar import parse
-from embzoo.studies.drift_measures import Agreement, compare
+from embzoo.studies.drift.measures import Agreement, compare
+from embzoo.studies.rebuilding import refuse_special, refuse_special_options
 from embzoo.studies.resampling import Documents, build_unstored
 
 MOST_TOKENS_UNASKED = 50_000_000
@@ -76,9 +74,9 @@ def _recorded_corpus(model: Model) -> dict[str, Any]:
 
 def _origin(model: Model, registry: Registry, job: Job) -> tuple[Recipe, Documents]:
     corpus = _recorded_corpus(model)
-    options = [value for term in parse(model.spec) for _, value in term.options if value]
-    for name in (*corpus.get("paths", ()), *map(os.path.expanduser, options)):
-        _refuse_special(name)
+    refuse_special_options(model.spec)
+    for name in corpus.get("paths", ()):
+        refuse_special(name)
     reading: Any = {key: corpus.get(key) for key in Reading.__annotations__}
     source = find_source(corpus.get("paths"), **reading)
     recipe = make_recipe(model.spec, source.input, seed=model.manifest["seed"])

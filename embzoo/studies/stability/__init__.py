@@ -21,7 +21,7 @@ from embzoo.pipeline.steps import Steps
 from embzoo.plotting.figures import check_picture
 from embzoo.registry.registry import RegistryLike
 from embzoo.studies.resampling import Documents, build_unstored
-from embzoo.studies.stability_picture import check_size, plot_stability
+from embzoo.studies.stability.picture import check_size, plot_stability
 
 Varied = Literal["documents", "seed"]
 MOST_RUNS = 10_000
@@ -109,7 +109,7 @@ def stability(
         with steps.run("build"):
             stored = builder.registry.stored(recipe.keys(builder.text.facts["sha256"]).model)
             whole = stored or build_unstored(
-                recipe, documents.everything, builder.registry, builder.job
+                recipe, documents.corpus.with_job, builder.registry, builder.job
             )
         tallies = [_Tally(whole, word, topn) for word in words]
         with steps.run("runs") as job:
@@ -156,7 +156,7 @@ def _runs(
     for run in range(1, runs + 1):
         seed, size = derive_seed(recipe.seed, "run", run), len(documents)
         drawn = np.random.default_rng(seed).integers(size, size=size)
-        text = documents.everything if vary == "seed" else partial(documents.take, drawn)
+        text = documents.corpus.with_job if vary == "seed" else partial(documents.take, drawn)
         try:
             yield build_unstored(replace(recipe, seed=seed), text, builder.registry, builder.job)
         except (BuildError, CorpusError) as error:

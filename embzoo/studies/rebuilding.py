@@ -177,16 +177,14 @@ class _Maker:
                     f"from {stage['package']!r} {stage['version']}; install that if you trust it."
                 )
         self.listener.noted(f"Rebuilding {spec}")
-        for term in parse(spec):
-            for _, value in term.options:
-                _refuse_special(os.path.expanduser(value or ""))  # noqa: PTH111
+        refuse_special_options(spec)
 
     def _recorded_corpus(self, old: Manifest, recorded: dict[str, Any]) -> CorpusLike:
         match recorded:
             case {"source": "demo"}:
                 return None
             case {"source": "named", "paths": [str(name)]} if name.isalnum():
-                _refuse_special(name)
+                refuse_special(name)
                 return name
             case {"source": "files", "paths": paths}:
                 return self._recorded_paths(old, paths, "CORPUS")
@@ -201,7 +199,7 @@ class _Maker:
                 "(- is standard input; embzoo.rebuild also takes token lists or a DataFrame)."
             )
         for path in named:
-            _refuse_special(path)
+            refuse_special(path)
             if not os.path.exists(path):  # noqa: PTH110
                 raise CorpusError(f"The model {old['id']} was made from {path}, now gone. {remedy}")
         self.listener.noted(
@@ -210,7 +208,13 @@ class _Maker:
         return named
 
 
-def _refuse_special(name: str) -> None:
+def refuse_special_options(spec: str) -> None:
+    for term in parse(spec):
+        for _, value in term.options:
+            refuse_special(os.path.expanduser(value or ""))  # noqa: PTH111
+
+
+def refuse_special(name: str) -> None:
     """Reading a device or a pipe may never end, and may change it."""
     if os.path.exists(name):  # noqa: PTH110
         path = Path(name).resolve()
