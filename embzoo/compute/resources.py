@@ -2,19 +2,21 @@
 
 import os
 import re
+import threading
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-import psutil
 from threadpoolctl import threadpool_limits
 
 from embzoo.compute.job import Job
+from embzoo.compute.memory import available_memory
 from embzoo.compute.progress import Listener
 from embzoo.errors import BuildError
 
 MAX_THREADS = 1024
+MIN_MEMORY = 256 << 20
 DEFAULT_MEMORY_SHARE = 0.75
 
 
@@ -26,9 +28,42 @@ def parse_size(size: int | str) -> int:
     return int(float(found[1]) * 1024 ** " KMGT".index(found[2] or " "))
 
 
+def check_budget(memory: int | str | None) -> None:
+    """Refuse a budget that no build could keep."""
+    if memory is not None and parse_size(memory) < MIN_MEMORY:
+        raise BuildError(
+            f"A memory budget of {parse_size(memory):,} bytes is too small for any build. "
+            f"Give --memory at least {MIN_MEMORY >> 20}M, with its unit, as in 4G."
+        )
+
+
 def available_threads() -> int:
     affinity = getattr(os, "sched_getaffinity", None)
     return len(affinity(0)) if affinity else os.cpu_count() or 1
+
+
+class _SerialBlas:
+    """BLAS rounds differently on different numbers of threads, so work is split above it.
+
+    The limit is the whole process's, so it stays until the last of overlapping jobs ends.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._limits, self._jobs = threading.Lock(), ExitStack(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            self._limits.enter_context(threadpool_limits(1, "blas"))
+            self._jobs += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._jobs -= 1
+            if not self._jobs:
+                self._limits.close()
+
+
+_SERIAL_BLAS = _SerialBlas()
 
 
 @contextmanager
@@ -46,9 +81,8 @@ def open_job(
     if not 1 <= threads <= MAX_THREADS:
         raise BuildError(f"The number of threads must be 1 to {MAX_THREADS}, not {threads}.")
     if memory is None:
-        memory = int(psutil.virtual_memory().available * DEFAULT_MEMORY_SHARE)
-    # BLAS rounds differently on different numbers of threads, so work is split above it.
-    with ThreadPoolExecutor(threads) as pool, threadpool_limits(1, "blas"):
+        memory = int(available_memory() * DEFAULT_MEMORY_SHARE)
+    with ThreadPoolExecutor(threads) as pool, _SERIAL_BLAS:
         yield Job(seed, threads, parse_size(memory), scratch, pool, listener or Listener())
 
 

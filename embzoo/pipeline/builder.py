@@ -8,7 +8,7 @@ from typing import Unpack
 
 from embzoo.compute.job import Job
 from embzoo.compute.progress import Listener
-from embzoo.compute.resources import choose_backend, open_job
+from embzoo.compute.resources import check_budget, choose_backend, open_job
 from embzoo.contracts.catalog import installed
 from embzoo.corpus.source import Reading, Source
 from embzoo.corpus.sources import CorpusLike, find_source
@@ -127,6 +127,7 @@ def build(
     """
     if name is not None:
         check_name(name)
+    check_budget(memory)
     source = find_source(corpus, **reading)
     recipe = make_recipe(spec, source.input, seed=seed, device=device, backend=backend)
     with open_builder(
