@@ -4,7 +4,7 @@ import glob
 import hashlib
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -12,16 +12,16 @@ from urllib.parse import urlsplit
 
 from embzoo.errors import DataError
 
-PACKINGS = (".gz", ".bz2", ".xz", ".zst", ".zip")
+PACKINGS = (".gz", ".bz2", ".xz", ".zst")
 _BLOCK_BYTES = 1 << 20
 
 
-def unpacked_blocks(path: Path) -> Iterator[bytes]:
+def unpacked_blocks(path: Path, unzip: bool = True) -> Iterator[bytes]:
     """What a file holds, compressed or not, in blocks. A zip archive must hold one file."""
     from xopen import xopen
 
     try:
-        zipped = path.suffix.lower() == ".zip"
+        zipped = unzip and path.suffix.lower() == ".zip"
         with _open_only_member(path) if zipped else xopen(path, "rb", threads=0) as file:
             while block := file.read(_BLOCK_BYTES):
                 yield block
@@ -33,6 +33,14 @@ def unpacked_blocks(path: Path) -> Iterator[bytes]:
         raise DataError(
             f"Cannot unpack {path}: {error}. It is cut short or damaged; get a new copy."
         ) from error
+
+
+def content_hash(path: Path, algorithm: str = "sha256", unzip: bool = False) -> str:
+    """The hash of what a file holds once it is decompressed."""
+    digest = hashlib.new(algorithm, usedforsecurity=False)
+    for block in unpacked_blocks(path, unzip):
+        digest.update(block)
+    return digest.hexdigest()
 
 
 def _open_only_member(path: Path) -> IO[bytes]:
@@ -58,8 +66,8 @@ class NamedFile:
     sha256: str
     """The hash of the unpacked content. `md5:...` serves where only that is published."""
 
-    def fetch(self) -> Path:
-        """A local copy that `xopen` reads."""
+    def fetch(self, tell: Callable[[str], object] = lambda _: None) -> Path:
+        """A local copy that `xopen` reads. `tell` hears of a download."""
         from platformdirs import user_cache_path
 
         kept = user_cache_path("embzoo", appauthor=False) / self.filename
@@ -68,6 +76,8 @@ class NamedFile:
             return local
         if kept.is_file() and self._matches(kept):
             return kept
+        if local is None:
+            tell(f"Downloading {self.filename} from {self.url}.")
         try:
             kept.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=kept.parent) as scratch:
@@ -86,7 +96,7 @@ class NamedFile:
 
     def _find_local(self) -> Path | None:
         folder = os.environ.get("EMBZOO_DATA")
-        for packing in ("", *PACKINGS) if folder else ():
+        for packing in ("", *PACKINGS, ".zip") if folder else ():
             found = Path(str(folder)).expanduser().rglob(glob.escape(self.filename + packing))
             if paths := sorted(path for path in found if path.is_file()):
                 if right := next(filter(self._matches, paths), None):
@@ -99,10 +109,7 @@ class NamedFile:
 
     def _matches(self, path: Path) -> bool:
         algorithm, _, expected = self.sha256.rpartition(":")
-        digest = hashlib.new(algorithm or "sha256", usedforsecurity=False)
-        for block in unpacked_blocks(path):
-            digest.update(block)
-        return digest.hexdigest() == expected
+        return content_hash(path, algorithm or "sha256", unzip=True) == expected
 
     def _download(self, folder: Path) -> Path:
         import pooch

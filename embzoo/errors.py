@@ -43,6 +43,11 @@ class UnknownWordError(QueryError, KeyError):
     __str__ = Exception.__str__
 
 
+def check_count(count: int, noun: str) -> None:
+    if count < 1:
+        raise QueryError(f"Ask for at least one {noun}, not {count}.")
+
+
 def did_you_mean(typed: str, known: Iterable[str]) -> str:
     """A sentence that offers the known names nearest to `typed`, or nothing."""
     folded = {name.casefold(): name for name in reversed(list(known))}

@@ -21,14 +21,3 @@ def file_hash(path: Path) -> str:
 def quick_file_hash(path: Path) -> str:
     with path.open("rb") as file:
         return str(hashlib.file_digest(file, cast(Any, xxhash.xxh3_128)).hexdigest())
-
-
-def content_hash(path: Path) -> str:
-    """The SHA-256 of what a file holds once unpacked."""
-    from xopen import xopen
-
-    digest = hashlib.sha256()
-    with xopen(path, "rb", threads=0) as file:
-        while block := file.read(1 << 20):
-            digest.update(block)
-    return digest.hexdigest()

@@ -120,7 +120,11 @@ def _tokens(expression: str, columns: Sequence[str], keywords: str = "") -> list
         elif _KEYWORDS.fullmatch(word) or word in keywords.split():
             tokens.append(_Token("word", word))
         else:
-            hint = did_you_mean(name, columns) or f" If it is text, write '{name}'."
+            whole = [repr(c) for c in columns if name.lower() in c.lower().split(".")[1:]]
+            hint = (
+                f" Did you mean {' or '.join(whole[:3])}?" if whole else did_you_mean(name, columns)
+            )
+            hint = hint or f" If it is text, write '{name}'."
             raise UnknownFieldError(
                 f"There is no field {name!r}.{hint} The fields are: {', '.join(columns) or 'none'}."
             )

@@ -169,8 +169,8 @@ def served(tmp_path, monkeypatch):
     server = HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder))
     threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
     url, md5 = f"http://127.0.0.1:{server.server_port}/text8.zip", hashlib.md5(b"a b").hexdigest()
-    monkeypatch.setitem(NAMED, "text8", replace(NAMED["text8"], url=url, md5=md5))
-    monkeypatch.setattr("pooch.os_cache", lambda _: tmp_path / "downloads")
+    monkeypatch.setitem(NAMED, "text8", replace(NAMED["text8"], url=url, sha256=f"md5:{md5}"))
+    monkeypatch.setattr("platformdirs.user_cache_path", lambda *_, **__: tmp_path / "downloads")
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setenv("EMBZOO_DATA", str(tmp_path / "data"))
     monkeypatch.chdir(tmp_path)
@@ -180,13 +180,13 @@ def served(tmp_path, monkeypatch):
 
 
 def test_text8_is_downloaded_once_and_checked(served, tmp_path):
-    with pytest.raises(DataError, match=r"Cannot download text8.*EMBZOO_DATA"):
+    with pytest.raises(DataError, match=r"Cannot get text8.*EMBZOO_DATA"):
         read("text8")
     zipped(served / "text8.zip", {"text8": "not it"})
-    with pytest.raises(DataError, match="not the published text8"):
+    with pytest.raises(DataError, match="hash differs"):
         read("text8")
     zipped(served / "text8.zip", {"text8": "a b"})
-    write(tmp_path / "downloads" / "text8.zip", "a damaged copy")
+    write(tmp_path / "downloads" / "text8", "a damaged copy")
     assert texts("text8") == ["a b"]
     (served / "text8.zip").unlink()
     assert texts(["text8"]) == ["a b"]

@@ -66,7 +66,7 @@ def test_gensim_and_import_get_the_same_bits(model, out, filename, format, optio
 )
 def test_an_export_comes_back_or_is_refused(tmp_path, rows, format):
     try:
-        model_of(tmp_path, rows).export(tmp_path / "any", format)
+        model_of(tmp_path, rows).export(tmp_path / "any", format, overwrite=True)
     except DataError as error:
         assert "cannot hold the key" in str(error)
     else:
@@ -164,18 +164,32 @@ def test_a_full_disk_leaves_the_earlier_file(model, out, monkeypatch):
     failing = replace(exporting.FORMATS["word2vec"], write=fail)
     monkeypatch.setitem(exporting.FORMATS, "word2vec", failing)
     with pytest.raises(DataError, match="No space"):
-        model.export(out / "a.txt")
+        model.export(out / "a.txt", overwrite=True)
     assert [file.read_text() for file in out.iterdir()] == ["earlier"]
+
+
+@pytest.mark.parametrize(
+    ("present", "target"),
+    [("a.txt", "a.txt"), ("a.words.json", "a.npy"), ("folder/config.json", "folder")],
+)
+def test_nothing_is_replaced_unasked(model, out, present, target):
+    (out / present).parent.mkdir(exist_ok=True)
+    (out / present).write_text("mine")
+    with pytest.raises(DataError, match="--force"):
+        model.export(out / target)
+    assert [path.read_text() for path in out.rglob("*") if path.is_file()] == ["mine"]
+    cli_json("export", model.id, out / target, "--force")
+    assert (out / present).read_bytes() != b"mine"
 
 
 def test_only_an_earlier_export_is_replaced(model, out, tmp_path):
     model.export(out / "folder")
-    imported(tmp_path, text_file({"other": [1]})).export(out / "folder")
+    imported(tmp_path, text_file({"other": [1]})).export(out / "folder", overwrite=True)
     assert b"other" in (out / "folder" / "tokenizer.json").read_bytes()
     (out / "folder" / "notes.md").write_text("mine")
     for target in (out / "folder", model.folder / "vectors.npy"):
         with pytest.raises(DataError):
-            model.export(target)
+            model.export(target, overwrite=True)
     assert (out / "folder" / "notes.md").read_text() == "mine"
     assert [path.name for path in out.iterdir()] == ["folder"]
 

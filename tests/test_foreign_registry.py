@@ -15,6 +15,7 @@ from typer.testing import CliRunner
 import embzoo
 from embzoo.cli import app
 from embzoo.errors import CorpusError, EmbzooError, RegistryError
+from embzoo.registry.scores import add_scores, read_details, read_scores
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs links and pipes")
 
@@ -195,6 +196,16 @@ def test_rebuild_imports_no_plugin_that_a_manifest_names(model, tmp_path, monkey
     with pytest.raises(RegistryError, match="not installed"):
         embzoo.rebuild(model.id)
     assert embzoo.load(model.id).most_similar("t1w1")
+
+
+@pytest.mark.parametrize("kind", ["link", "pipe"])
+def test_scores_are_read_from_plain_files_only(kind, model, home, tmp_path):
+    row = {"set": "men", "metric": "spearman", "score": 0.5, "coverage": 1.0}
+    add_scores(home, model.id, [row], {"men": b"outcomes"})
+    for file in list((home / "scores").iterdir()):
+        outside = file.rename(tmp_path / file.name)
+        file.symlink_to(outside) if kind == "link" else os.mkfifo(file)
+    assert (read_scores(home, model.id), read_details(home, model.id)) == ([], {})
 
 
 def test_a_model_that_is_its_own_parent(model):

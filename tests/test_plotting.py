@@ -38,6 +38,13 @@ def test_the_suffix_sets_the_format_and_drawing_leaves_no_trace(tmp_path, name, 
     assert dict(matplotlib.rcParams.copy()) == before
 
 
+def test_no_other_picture_is_replaced(tmp_path):
+    (tmp_path / "photo.png").write_bytes(b"\x89PNG mine")
+    with pytest.raises(EmbzooError, match="exists"):
+        plot_neighbourhood(SPACE, "tax", tmp_path / "photo.png")
+    assert (tmp_path / "photo.png").read_bytes() == b"\x89PNG mine"
+
+
 def test_words_stay_text(tmp_path):
     plot_neighbourhood(SPACE, ["tax", WORDS[1]], tmp_path / "a.svg")
     shown = texts((tmp_path / "a.svg").read_bytes())

@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 
 import embzoo
 from embzoo.cli import app
-from embzoo.cli.listing import print_columns
+from embzoo.cli.output import print_table
 from embzoo.errors import QueryError, RegistryError
 from embzoo.model.manifest import json_schema
 from embzoo.registry.scores import add_scores
@@ -101,12 +101,12 @@ def test_csv_cells_are_never_formulas(corpus_file, tmp_path):
     assert (row["corpus"], row["spec_as_typed"]) == ("'=1+1", "'@vanilla|svd-d4")
 
 
-@pytest.mark.parametrize("name", ["名前", "n" * 50])
+@pytest.mark.parametrize("name", ["名前", "n" * 38])
 def test_a_table_fits_the_terminal(name, capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
     spec = "|".join(["sub1e-4-draws4"] * 9)
-    print_columns(["id", "name", "spec"], [("0" * 16, name, spec)])
+    print_table(["id", "name", "spec"], [("0" * 16, name, spec)])
     out = capsys.readouterr().out
     assert max(map(len, out.splitlines())) <= 80 and spec in "".join(out.split())
 

@@ -169,6 +169,17 @@ def test_page_table_and_csv_keep_names_as_text(zoo, tmp_path):
     assert min(float(row["least"]) for row in rows if row["least"]) < 0
 
 
+@pytest.mark.parametrize("kind", ["html", "csv"])
+def test_only_an_earlier_report_is_replaced(zoo, tmp_path, kind):
+    file = tmp_path / f"report.{kind}"
+    for _ in range(2):
+        embzoo.report("pairs", registry=zoo, **{kind: file})
+    file.write_text("my corpus")
+    with pytest.raises(EmbzooError, match="exists"):
+        embzoo.report("pairs", registry=zoo, **{kind: file})
+    assert file.read_text() == "my corpus"
+
+
 def test_a_missing_extra_is_a_clear_error(zoo, monkeypatch):
     monkeypatch.setattr("embzoo.plotting.figures.find_spec", lambda name: None)
     with pytest.raises(EmbzooError, match=r"embzoo\[plot\]"):

@@ -131,3 +131,9 @@ def test_named_lexicons(data, tmp_path, name, pair):
     model = random_model(tmp_path, pair.split())
     child = embzoo.apply(model, f"retrofit-lexicon={name}")
     assert child.similarity(*model.words) > model.similarity(*model.words) + 0.3
+
+
+def test_a_damaged_lexicon_is_a_clear_error(tmp_path):
+    (tmp_path / "lexicon.xz").write_bytes(b"\xfd7zXZ\0" + b"damaged" * 9)
+    with pytest.raises(DataError, match="cut short or damaged"):
+        embzoo.build(f"svd|retrofit-lexicon=[{tmp_path / 'lexicon.xz'}]")

@@ -119,8 +119,8 @@ def test_runs_without_the_word_are_counted_and_drawn(tmp_path):
 
 def test_an_unknown_word_costs_one_build_or_none(corpus_file, builds):
     for _ in range(2):
-        with pytest.raises(UnknownWordError, match=r"'T0w0'.*Did you mean 't0w0'"):
-            embzoo.stability(SPEC, corpus_file, words=["t1w0", "T0w0"])
+        with pytest.raises(UnknownWordError, match=r"'t0w0x'.*Did you mean 't0w0'"):
+            embzoo.stability(SPEC, corpus_file, words=["t1w0", "t0w0x"])
         embzoo.build(SPEC, corpus_file)
     assert len(builds) == 1
 

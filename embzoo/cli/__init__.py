@@ -1,6 +1,8 @@
 """The command line: a thin layer over the Python API. Commands import what they need when run."""
 
+import io
 import sys
+from typing import Annotated
 
 import typer
 
@@ -15,20 +17,44 @@ from embzoo.cli import (
     upkeep,
     vectors,
 )
-from embzoo.cli.output import note
+from embzoo.cli.help import Command, Group
+from embzoo.cli.output import note, say
 from embzoo.errors import EmbzooError
 
 app = typer.Typer(
     help="Build, record and query static word embeddings. Start with: embzoo build",
+    cls=Group,
     no_args_is_help=True,
+    rich_markup_mode=None,
     pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 for module in (building, specs, queries, vectors, comparing, studies, models, upkeep, plugins):
+    for command in module.app.registered_commands:
+        command.cls = Command
     app.add_typer(module.app)
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        say(f"embzoo {version('embzoo')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _top_options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # the locale may lack some of a model's letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="embzoo")
     except (EmbzooError, OSError) as error:

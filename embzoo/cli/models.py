@@ -1,13 +1,16 @@
 """Commands that look into the registry."""
 
+import shlex
+import sys
 from typing import Annotated, Any
 
 import typer
 
 import embzoo
 from embzoo.cli import options
-from embzoo.cli.listing import cell, print_columns, print_csv
 from embzoo.cli.output import note, print_json, print_table, say
+from embzoo.cli.showing import field_cell, print_model
+from embzoo.display import csv_text
 from embzoo.errors import QueryError
 
 app = typer.Typer()
@@ -47,9 +50,10 @@ def list_models(
         print_json(listing.records(chosen and list(dict.fromkeys(["id", *chosen]))))
     elif csv:
         chosen = chosen or listing.fields
-        print_csv(chosen, listing.rows(chosen))
+        sys.stdout.buffer.write(csv_text(chosen, listing.rows(chosen)).encode())
     elif listing.models:
-        print_columns(*((chosen, listing.rows(chosen)) if chosen else _overview(listing)))
+        headers, rows = (chosen, listing.rows(chosen)) if chosen else _overview(listing)
+        print_table(headers, rows, field_cell)
     elif listing.total:
         note(f"None of the {listing.total:,} models matches.")
     elif not listing.problems:
@@ -87,8 +91,6 @@ def show(
     described = embzoo.Registry(registry).describe(model)
     if json:
         return print_json(described)
-    from embzoo.cli.showing import print_model
-
     print_model(described)
 
 
@@ -106,22 +108,23 @@ def diff(
     found = embzoo.diff(first, second, topn=count, registry=registry)
     if json:
         return print_json(found)
-    ids = [found.first, found.second]
+    typed = [first, second]
     if found.recipe:
         rows = [
-            [c.field, *(cell(c.field, v) or "-" for v in (c.first, c.second))] for c in found.recipe
+            [c.field, *(field_cell(c.field, v) or "-" for v in (c.first, c.second))]
+            for c in found.recipe
         ]
-        print_table(["recipe", *ids], rows)
+        print_table(["recipe", *typed], rows)
     else:
         say("The recipes are the same.")
     if found.scores:
         say("")
         print_table(
-            ["set", "metric", *ids, "change"],
+            ["set", "metric", *typed, "change"],
             [(s.set, s.metric, s.first, s.second, s.change) for s in found.scores],
         )
         if any(s.coverage[0] != s.coverage[1] and s.change is not None for s in found.scores):
-            note(f"Coverage differs. To compare on shared items: embzoo eval {' '.join(ids)}")
+            note(f"Coverage differs. To compare on shared items: embzoo eval {shlex.join(typed)}")
     say("")
     if (near := found.neighbours) is None:
         return say(f"Neighbours were not compared. {found.why_no_neighbours}")
@@ -133,7 +136,7 @@ def diff(
     if near.most_changed:
         say("")
         print_table(
-            ["word", "overlap", *ids],
+            ["word", "overlap", *typed],
             [
                 (w.word, f"{w.overlap:.0%}", " ".join(w.first[:3]), " ".join(w.second[:3]))
                 for w in near.most_changed

@@ -1,31 +1,46 @@
 """Results go to stdout and notes to stderr. Whatever users wrote is shown as text."""
 
 import re
+import shutil
 import sys
-from collections.abc import Iterable, Sequence
+import textwrap
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_UNWRAPPED_WIDTH = 10_000
+from embzoo.cli.layout import Column, lay_out
+from embzoo.display import cell, visible
+
+_COMMAND = re.compile(r"`[^`]+`|(?:^|(?<=: ))(?:embzoo|pip|pytest) .*")
 
 
-def visible(value: object) -> str:
-    """Text with its control characters spelled out, so that they cannot steer the terminal."""
-    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], str(value))
+def screen_width() -> int:
+    """The columns that results may take. A file or a pipe has no limit."""
+    return shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
 
 
 def console(stderr: bool = False) -> Any:
     from rich.console import Console
 
-    terminal = (sys.stderr if stderr else sys.stdout).isatty()
-    width = None if terminal else _UNWRAPPED_WIDTH
-    return Console(stderr=stderr, width=width, markup=False, highlight=False, emoji=False)
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def fill(line: str, width: int) -> str:
+    """A line broken between words. A command, a spec or a path stays whole, to be copied."""
+    glued = _COMMAND.sub(lambda found: found[0].replace(" ", "\0"), visible(line))
+    indent = " " * (len(line) - len(line.lstrip(" ")))
+    return textwrap.fill(
+        glued, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+    ).replace("\0", " ")
 
 
 def say(*lines: str, style: str | None = None, stderr: bool = False) -> None:
-    screen = console(stderr)
+    stream = sys.stderr if stderr else sys.stdout
     for line in lines:
-        screen.print(visible(line), style=style, soft_wrap=True)
+        if stream.isatty():
+            screen = console(stderr)
+            screen.print(fill(line, screen.width), style=style)
+        else:
+            print(visible(line), file=stream, flush=True)
 
 
 def note(*lines: str, style: str | None = None) -> None:
@@ -38,28 +53,26 @@ def print_json(value: object) -> None:
     sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(value)) + b"\n")
 
 
-def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """A table without lines. Numbers align right; a table with no header text shows none."""
-    from rich.table import Table
+def print_table(
+    headers: Sequence[str],
+    rows: Iterable[Sequence[object]],
+    show: Callable[[str, Any], str] = lambda _, value: cell(value),
+) -> None:
+    """A table without lines. Numbers align right; a table with no header text shows none.
 
-    rows = list(rows)
-    table = Table(box=None, pad_edge=False, show_header=any(headers))
-    for place, header in enumerate(headers):
-        cells = [row[place] for row in rows if row[place] is not None]
-        numeric = bool(cells) and all(isinstance(cell, int | float) for cell in cells)
-        short = all(len(_cell(cell)) <= 16 for cell in cells)
-        justify: Any = "right" if numeric else "left"
-        table.add_column(visible(header), justify=justify, overflow="fold", no_wrap=short)
-    for row in rows:
-        table.add_row(*map(_cell, row))
-    screen = console()
-    with screen.capture() as captured:
-        screen.print(table)
-    for line in captured.get().splitlines():
-        print(line.rstrip())
-
-
-def _cell(value: object) -> str:
-    if isinstance(value, float):
-        return f"{value:.3f}"
-    return f"{value:,}" if isinstance(value, int) else visible("" if value is None else value)
+    `show` gives the text of a value under a header.
+    """
+    headed = any(headers)
+    columns = [
+        Column(
+            [visible(header)] * headed + [show(header, value) for value in values],
+            right=any(type(value) in (int, float) for value in values),
+        )
+        for header, *values in zip(headers, *rows, strict=True)
+    ]
+    for place, block in enumerate(lay_out(columns, screen_width())):
+        if place:
+            print()
+        if headed and sys.stdout.isatty():
+            console().print(block.pop(0), style="bold")
+        print("".join(f"{row}\n" for row in block), end="", flush=True)

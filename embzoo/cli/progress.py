@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from embzoo.cli.output import console, note, visible
+from embzoo.cli.output import console, fill, note
 from embzoo.compute.progress import Listener
+from embzoo.display import visible
 
 _SECONDS_BETWEEN_LINES = 10
 
@@ -33,6 +34,9 @@ class Lines(Listener):
             self.reused.append(step)
         else:
             self.noted(f"  {step:<10}{seconds:>7.1f} s")
+
+    def failed(self, step: str) -> None:
+        self._open.pop()
 
     def noted(self, message: str) -> None:
         self._last_line = time.monotonic()
@@ -62,8 +66,13 @@ class Bars(Lines):
         self._progress.remove_task(self._tasks.pop())
         super().finished(step, seconds, reused)
 
+    def failed(self, step: str) -> None:
+        self._progress.remove_task(self._tasks.pop())
+        super().failed(step)
+
     def noted(self, message: str) -> None:
-        self._progress.console.print(visible(message), soft_wrap=True)
+        screen = self._progress.console
+        screen.print(fill(message, screen.width))
 
 
 @contextmanager

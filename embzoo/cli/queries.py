@@ -10,7 +10,7 @@ import typer
 import embzoo
 from embzoo.cli import options
 from embzoo.cli.output import note, print_json, print_table
-from embzoo.errors import DataError, QueryError
+from embzoo.errors import DataError, check_count
 
 if TYPE_CHECKING:
     from embzoo.model.model import Model
@@ -36,7 +36,7 @@ def similar(
 ) -> None:
     """List the nearest neighbours of each word."""
     loaded = embzoo.load(model, registry=registry)
-    allowed = _read_candidates(candidates, loaded)
+    words, allowed = loaded.respell(words, note), _read_candidates(candidates, loaded)
     answers = loaded.neighbours(words, count, candidates=allowed)
     rows = [(word, *near) for word, best in zip(words, answers, strict=True) for near in best]
     if plot is not None:
@@ -59,7 +59,8 @@ def analogy(
     b: Annotated[str, typer.Argument(metavar="B")],
     count: Count = 10,
     objective: Annotated[
-        Literal["3cosadd", "3cosmul"], typer.Option(case_sensitive=False, help="How to score.")
+        Literal["3cosadd", "3cosmul"],
+        typer.Option(metavar="NAME", case_sensitive=False, help="3cosadd or 3cosmul."),
     ] = "3cosadd",
     candidates: Candidates = None,
     json: options.Json = False,
@@ -68,6 +69,7 @@ def analogy(
     """A is to A2 as B is to what?"""
     loaded = embzoo.load(model, registry=registry)
     allowed = _read_candidates(candidates, loaded)
+    a, a2, b = loaded.respell([a, a2, b], note)
     answers = loaded.analogy(a, a2, b, count, objective, candidates=allowed)
     if json:
         return print_json([{"word": word, "score": score} for word, score in answers])
@@ -84,8 +86,8 @@ def phrases(
     registry: options.RegistryDir = None,
 ) -> None:
     """List the phrases that a model joined, pass by pass and best first."""
-    if count is not None and count < 1:
-        raise QueryError(f"Ask for at least one phrase, not {count}.")
+    if count is not None:
+        check_count(count, "phrase")
     joined = embzoo.load(model, registry=registry).phrases
     passes = sorted({phrase.round for phrase in joined})
     rows = [row for turn in passes for row in [p for p in joined if p.round == turn][:count]]

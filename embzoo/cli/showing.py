@@ -1,16 +1,20 @@
-"""One model, laid out for reading."""
+"""What the registry knows of models, laid out for reading."""
 
-import shutil
-import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
-from embzoo.cli.listing import cell, wrap
-from embzoo.cli.output import print_table, say, visible
+from embzoo.cli.output import print_table, say
+from embzoo.display import cell
 
-_LABEL_WIDTH = 10
 _HASH_SHOWN = 16
 _ITEMS_SHOWN = 30
+
+
+def field_cell(field: str, value: object) -> str:
+    """A field's value in a table. An option's number is shown as a spec would have it."""
+    if isinstance(value, float) and not field.startswith(("score.", "coverage.")):
+        return f"{value:g}"
+    return cell(str(value) if field == "seed" and value is not None else value)
 
 
 def print_model(model: Mapping[str, Any]) -> None:
@@ -23,25 +27,24 @@ def print_model(model: Mapping[str, Any]) -> None:
     packages = {f"{s['package']} {s['version']}": None for s in model["stages"]}
     packages |= {f"{name} {version}": None for name, version in model["versions"].items()}
     say(model["id"], style="bold")
-    _print_lines(
-        [
-            ("names", ", ".join(model["names"])),
-            ("tags", ", ".join(model["tags"])),
-            ("created", model["created"][:19].replace("T", " ") + " UTC"),
-            ("spec", model["spec"]),
-            ("as typed", model["spec_as_typed"] if model["spec_as_typed"] != model["spec"] else ""),
-            ("corpus", _facts(model["corpus"] or {})),
-            ("imported", _facts(model.get("imported", {}))),
-            *((stage["name"], _facts(stage["files"])) for stage in model["stages"]),
-            ("vectors", vectors),
-            ("run", _facts({key: model[key] for key in ("seed", "device", "backend", "threads")})),
-            *(("parent", _relative(one)) for one in model["lineage"][:1]),
-            *(("ancestor", _relative(one)) for one in model["lineage"][1:]),
-            *(("child", _relative(one)) for one in model["children"]),
-            ("versions", ", ".join(packages)),
-            ("folder", model["folder"]),
-        ]
-    )
+    lines = [
+        ("names", ", ".join(model["names"])),
+        ("tags", ", ".join(model["tags"])),
+        ("created", model["created"][:19].replace("T", " ") + " UTC"),
+        ("spec", model["spec"]),
+        ("as typed", model["spec_as_typed"] if model["spec_as_typed"] != model["spec"] else ""),
+        ("corpus", _facts(model["corpus"] or {})),
+        ("imported", _facts(model.get("imported", {}))),
+        *((stage["name"], _facts(stage["files"])) for stage in model["stages"]),
+        ("vectors", vectors),
+        ("run", _facts({key: model[key] for key in ("seed", "device", "backend", "threads")})),
+        *(("parent", _relative(one)) for one in model["lineage"][:1]),
+        *(("ancestor", _relative(one)) for one in model["lineage"][1:]),
+        *(("child", _relative(one)) for one in model["children"]),
+        ("versions", ", ".join(packages)),
+        ("folder", model["folder"]),
+    ]
+    print_table(["", ""], [line for line in lines if line[1]])
     if model["steps"]:
         say("")
         print_table(["step", "seconds", "peak MB", "facts"], map(_step, model["steps"]))
@@ -49,14 +52,6 @@ def print_model(model: Mapping[str, Any]) -> None:
         say("")
         headers = ["set", "metric", "score", "coverage"]
         print_table(headers, [[score[key] for key in headers] for score in model["scores"]])
-
-
-def _print_lines(lines: Iterable[tuple[str, str]]) -> None:
-    width = max(shutil.get_terminal_size().columns - _LABEL_WIDTH, 20)
-    for label, text in lines:
-        parts = wrap(visible(text), width) if sys.stdout.isatty() else [visible(text)]
-        for at, part in enumerate(filter(None, parts)):
-            print(f"{'' if at else visible(label):<{_LABEL_WIDTH - 1}} {part}".rstrip())
 
 
 def _relative(model: Mapping[str, Any]) -> str:
@@ -89,4 +84,4 @@ def _fact(name: str, value: object) -> str:
         return " ".join(_fact(name, item) for item in shown)
     if isinstance(value, float):
         return f"{value:.4g}" if abs(value) < 1000 else f"{value:,.0f}"
-    return cell(name, value)[: _HASH_SHOWN if name == "sha256" else None]
+    return field_cell(name, value)[: _HASH_SHOWN if name == "sha256" else None]

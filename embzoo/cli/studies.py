@@ -11,7 +11,7 @@ import typer
 import embzoo
 from embzoo.cli import options
 from embzoo.cli.building import _is_corpus
-from embzoo.cli.output import console, note, print_json, print_table, say
+from embzoo.cli.output import note, print_json, print_table, say, screen_width
 from embzoo.cli.progress import show_progress
 
 if TYPE_CHECKING:
@@ -164,7 +164,7 @@ def drift(
 def _print_drift(result: Drift) -> None:
     rows: list[list[object]] = []
     # As many neighbours as fit on the line, beside the longest word and the figures.
-    room = min(console().width, 110) - max(len(change.word) for change in result.words) - 37
+    room = min(screen_width(), 110) - max(len(change.word) for change in result.words) - 37
     for change in result.words:
         score = "rare" if change.score is None else f"{change.score:.1f}"
         figures: list[object] = [change.word + " *" * change.changed, score.rjust(5)]

@@ -137,6 +137,11 @@ def rm(
             store.discard_vectors(model_id)
     else:
         store.remove(*ids)
+        if children := [model.id for model in store.listing().models if model.parent in ids]:
+            note(
+                "Children stay, with vectors of their own. To remove them too: "
+                f"embzoo rm {' '.join(children)}"
+            )
     if json:
         return print_json([{"id": model_id} for model_id in ids])
     say(*(f"Removed {'the vectors of ' * vectors_only}{model_id}." for model_id in ids))

@@ -60,12 +60,13 @@ def export(
     escape: Annotated[
         bool, typer.Option("--escape", help="Percent-encode what the format forbids in a key.")
     ] = False,
+    force: Annotated[bool, typer.Option("--force", help="Replace FILE if it exists.")] = False,
     json: options.Json = False,
     registry: options.RegistryDir = None,
 ) -> None:
     """Write a model's vectors for another tool."""
     loaded = embzoo.load(model, registry=registry)
-    paths = [str(path) for path in loaded.export(file, format, escape=escape)]
+    paths = [str(path) for path in loaded.export(file, format, escape=escape, overwrite=force)]
     if json:
         return print_json({"id": loaded.id, "paths": paths})
     say(*paths)

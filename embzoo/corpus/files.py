@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import IO, cast
 
 from embzoo.corpus.textfiles import ENCODING_REMEDY
+from embzoo.data import PACKINGS
 from embzoo.errors import CorpusError
 
-PACKINGS = (".gz", ".bz2", ".xz", ".zst")
 STDIN = "standard input"
 _LARGE_XZ_BYTES = 1 << 22
 

@@ -9,7 +9,7 @@ from embzoo.compute.job import Job
 from embzoo.corpus.demo import demo_source
 from embzoo.corpus.filesource import file_source
 from embzoo.corpus.frames import frame_table, is_frame
-from embzoo.corpus.named import NAMED
+from embzoo.corpus.named import NAMED, named_source
 from embzoo.corpus.source import Lines, Reading, Source
 from embzoo.corpus.tables import Documents, Table, record_table
 from embzoo.corpus.tokenlists import read_token_lists
@@ -82,7 +82,7 @@ def _paths(items: Iterable[Any], options: dict[str, str]) -> Source:
     first = list(islice(rest, 2))
     if len(first) == 1 and is_named(first[0]):
         _allow(options, first[0])
-        return NAMED[first[0]].source()
+        return named_source(first[0])
     return file_source(map(_path_name, chain(first, rest)), options)
 
 

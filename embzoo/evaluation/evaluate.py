@@ -14,7 +14,7 @@ from embzoo.evaluation.scoring import Result, score, sit
 from embzoo.evaluation.sets import Exam, SetsLike, prepare_exam
 from embzoo.evaluation.vocabulary import Policy, PolicyOptions
 from embzoo.model.model import Model
-from embzoo.registry.registry import LATEST, Registry, RegistryLike
+from embzoo.registry.registry import LATEST, RegistryLike, load
 from embzoo.registry.scores import Score, add_scores, read_scores
 
 
@@ -35,7 +35,7 @@ def evaluate(
     coverage of each by itself. It is those that the registry keeps, unless `store` is false.
     """
     given = [models] if isinstance(models, str | Model) else models
-    loaded = (m if isinstance(m, Model) else Registry(registry).load(m) for m in given)
+    loaded = (load(model, registry=registry) for model in given)
     chosen = list({model.id: model for model in loaded}.values())
     embeddings = [model.embedding for model in chosen]
     exam = prepare_exam(sets, Policy(**policy), task, set_encoding)
@@ -82,4 +82,4 @@ def stored_scores(home: Path, model_id: str, exam: Exam) -> list[Score] | None:
 
 def _store(model: Model, scores: list[Score], results: dict[str, Result]) -> None:
     details = {name: pack(result.outcome) for name, result in results.items()}
-    add_scores(model.folder.parent.parent, model.id, scores, details)
+    add_scores(model.home, model.id, scores, details)

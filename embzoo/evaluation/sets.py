@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import TypeAlias
 
 from embzoo.contracts.catalog import installed
+from embzoo.data import content_hash
 from embzoo.errors import DataError, did_you_mean
 from embzoo.evaluation.setfile import SetFile
 from embzoo.evaluation.task import Items, NamedSet, Task
 from embzoo.evaluation.vocabulary import Policy
-from embzoo.hashing import content_hash, key_of
+from embzoo.hashing import key_of
 
 DEFAULT_SUITE = "paper"
 SetsLike: TypeAlias = str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | None

@@ -35,6 +35,11 @@ class Model(Space):
         return self.manifest["spec"]
 
     @property
+    def home(self) -> Path:
+        """The folder of its registry."""
+        return self.folder.parent.parent
+
+    @property
     def has_vectors(self) -> bool:
         """False if only the manifest was kept."""
         return (self.folder / WORDS).exists()
@@ -63,17 +68,22 @@ class Model(Space):
         return self.embedding.phrases
 
     def export(
-        self, path: str | os.PathLike[str], format: str | None = None, *, escape: bool = False
+        self,
+        path: str | os.PathLike[str],
+        format: str | None = None,
+        *,
+        escape: bool = False,
+        overwrite: bool = False,
     ) -> list[Path]:
         """Write the vectors for another tool, and give the paths made.
 
         The suffix tells the format, unless `format` is "word2vec", "word2vec-binary", "glove",
         "numpy", "projector" or "model2vec". A key that the format cannot hold is refused, or
-        percent-encoded if `escape` is true.
+        percent-encoded if `escape` is true. What is at `path` is replaced only if `overwrite` is.
         """
         from embzoo.model.exports.exporting import export
 
-        return export(self, Path(path), format, escape)
+        return export(self, Path(path), format, escape, overwrite)
 
     def to_gensim(self) -> Any:
         """A copy as gensim's `KeyedVectors`, with the words' counts where they are known."""

@@ -1,6 +1,7 @@
 """Cosine queries over vectors, dense or sparse."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import chain
 from typing import Any, Literal, TypeAlias
@@ -9,7 +10,7 @@ import numpy as np
 
 from embzoo.arrays import Floats, Ints
 from embzoo.contracts.roles import Tokenizer
-from embzoo.errors import QueryError, UnknownWordError, did_you_mean
+from embzoo.errors import QueryError, UnknownWordError, check_count, did_you_mean
 from embzoo.model.embedding import Embedding, reciprocal, row_norms
 from embzoo.model.ranking import best_scores
 from embzoo.model.wording import Wording
@@ -28,8 +29,8 @@ _CELLS_PER_BATCH = 1 << 22
 class Space:
     """Words and their vectors, with the queries that users know from gensim."""
 
-    def __init__(self, embedding: Embedding) -> None:
-        self._embedding = embedding
+    def __init__(self, embedding: Embedding, tokenizer: Tokenizer | None = None) -> None:
+        self._embedding, self._given_tokenizer = embedding, tokenizer
 
     @property
     def embedding(self) -> Embedding:
@@ -160,6 +161,21 @@ class Space:
         """A text as the model's own tokenizer and phrases cut it, unknown words included."""
         return self.wording.words(text)
 
+    def respell(self, words: Iterable[str], tell: Callable[[str], object]) -> list[str]:
+        """Typed words as the model spells them: `Tax` may be `tax`, and `New York` `new_york`.
+
+        Only an unknown word that the tokenizer makes one known word of is changed, and told of.
+        """
+        spelled = []
+        for word in words:
+            if isinstance(word, str) and word not in self:
+                with suppress(QueryError):  # the tokenizer's plugin may be gone
+                    if len(cut := self.tokenize(word)) == 1 and cut[0] in self:
+                        tell(f"Using {cut[0]!r} for {word!r}, as the model spells it.")
+                        word = cut[0]
+            spelled.append(word)
+        return spelled
+
     def embed(self, texts: str | Iterable[str | Sequence[str]]) -> Any:
         """The mean vector of each text's known words, or zeros if it has none.
 
@@ -179,7 +195,7 @@ class Space:
         return csr_array(cells, shape=(len(rows), len(self))) @ self.vectors
 
     def _tokenizer(self) -> Tokenizer | None:
-        return None
+        return self._given_tokenizer
 
     @cached_property
     def _inverse_norms(self) -> Floats:
@@ -218,8 +234,7 @@ class Space:
         objective: Objective,
     ) -> list[Neighbours]:
         """Answer questions of one length, whose first `added` terms count for, the rest against."""
-        if topn < 1:
-            raise QueryError(f"Ask for at least one neighbour, not {topn}.")
+        check_count(topn, "neighbour")
         if objective not in ("3cosadd", "3cosmul"):
             raise QueryError(f"The objective must be 3cosadd or 3cosmul, not {objective!r}.")
         pool, words = self._candidate_rows(candidates), self.words

@@ -19,7 +19,7 @@ from embzoo.pipeline.recipe import chain_key, record_stage
 from embzoo.pipeline.runner import postprocess
 from embzoo.pipeline.steps import Steps
 from embzoo.registry.home import clear_debris, scratch_folder
-from embzoo.registry.registry import ID_LENGTH, Registry, RegistryLike, check_name
+from embzoo.registry.registry import ID_LENGTH, Registry, RegistryLike, check_name, load
 from embzoo.spec.grammar import spell
 from embzoo.spec.plan import join, plan_postprocessors
 
@@ -41,8 +41,8 @@ def apply(
     """
     if name is not None:
         check_name(name)
-    parent = model if isinstance(model, Model) else Registry(registry).load(model)
-    store, catalog = _registry_of(parent, registry), installed()
+    parent = load(model, registry=registry)
+    store, catalog = Registry(registry or parent.home), installed()
     posts = plan_postprocessors(spec, parent.embedding.parts, catalog)
     if not posts:
         raise SpecError(f"{spec} changes nothing. Name another post-processor.")
@@ -81,7 +81,7 @@ def store_child(
     takes the parent's spec, stages, corpus and device, unless `origin` gives those fields.
     The child is neither named nor made `latest`: `Registry.announce` does that.
     """
-    store, child_id = _registry_of(parent, registry), key_of(parent.id, key)[:ID_LENGTH]
+    store, child_id = Registry(registry or parent.home), key_of(parent.id, key)[:ID_LENGTH]
     if cache and (stored := store.stored(child_id)) is not None:
         if listener is not None:
             listener.noted(f"Reused the stored model {stored.id}; nothing was computed.")
@@ -104,10 +104,6 @@ def open_steps(
     ):
         clear_debris(registry.home)
         yield Steps(job)
-
-
-def _registry_of(parent: Model, given: RegistryLike) -> Registry:
-    return Registry(parent.folder.parent.parent if given is None else given)
 
 
 def _inherit(

@@ -16,8 +16,9 @@ from embzoo.contracts.roles import (
     WindowStage,
 )
 from embzoo.contracts.stage import Stage
+from embzoo.data import content_hash
 from embzoo.errors import SpecError
-from embzoo.hashing import content_hash, key_of
+from embzoo.hashing import key_of
 from embzoo.model.manifest import StageRecord
 from embzoo.registry.registry import ID_LENGTH
 from embzoo.spec.plan import Plan
@@ -30,7 +31,7 @@ def record_stage(stage: Stage, catalog: Catalog) -> StageRecord:
         if declared.file:
             try:
                 files[name] = content_hash(stage.locate(name))
-            except (OSError, EOFError) as error:
+            except OSError as error:
                 raise SpecError(f"Cannot read the {name} of {stage.name}: {error}") from error
     origin = catalog.origins[type(stage)]
     record = StageRecord(

@@ -11,7 +11,9 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from embzoo.display import visible
 from embzoo.errors import DataError, EmbzooError
+from embzoo.plotting.files import check_target, write_result
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -21,10 +23,11 @@ COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#5
 INK, MUTED, FAINT = "#222222", "#6b7280", "#dde1e6"
 
 _LONGEST_LABEL = 40
+_MARK = "Drawn by embzoo"
 # A date in the metadata would make the same picture differ from run to run.
-_METADATA: dict[str, dict[str, None]] = {
+_METADATA: dict[str, dict[str, str | None]] = {
     "png": {},
-    "svg": dict.fromkeys(["Date", "Creator", "Format", "Type"]),
+    "svg": dict.fromkeys(["Date", "Format", "Type"]),
     "pdf": {"CreationDate": None},
 }
 _FONTS = ("DejaVu Sans", "Noto Sans CJK JP", "Arial Unicode MS", "Microsoft YaHei", "Nirmala UI")
@@ -73,7 +76,7 @@ def new_figure(width: float, height: float) -> Iterator[Figure]:
 
 def label(word: str, longest: int = _LONGEST_LABEL) -> str:
     """A user's text on one short line, without the characters that SVG cannot hold."""
-    text = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in word[: longest + 1])
+    text = visible(word[: longest + 1])
     return text if len(text) <= longest else text[: longest - 1] + "…"
 
 
@@ -88,28 +91,23 @@ def check_picture(path: str | os.PathLike[str]) -> str:
     kind = path.suffix.lower().removeprefix(".")
     if kind not in _METADATA:
         raise DataError(f"Cannot tell the kind of picture from {path}. Use .png, .svg or .pdf.")
-    if not path.parent.is_dir():
-        raise DataError(f"Cannot write {path}: there is no folder {path.parent}. Create it first.")
+    check_target(path, _MARK.encode())
     require_matplotlib()
     return kind
 
 
 def save(figure: Figure, path: str | os.PathLike[str]) -> None:
     """Write the picture in the format that its suffix names."""
-    content = _render(figure, check_picture(path))
-    try:
-        Path(path).write_bytes(content)
-    except OSError as error:
-        raise DataError(f"Cannot write {path}: {error.strerror}. Choose another path.") from error
+    write_result(path, _render(figure, check_picture(path), {"Creator": _MARK}), _MARK.encode())
 
 
 def inline_svg(figure: Figure) -> str:
     """The picture as an `<svg>` element for an HTML page, with its text escaped."""
-    document = _render(figure, "svg").decode()
+    document = _render(figure, "svg", {"Creator": None}).decode()
     return document[document.index("<svg") :]
 
 
-def _render(figure: Figure, kind: str) -> bytes:
+def _render(figure: Figure, kind: str, metadata: dict[str, str | None]) -> bytes:
     content = io.BytesIO()
-    figure.savefig(content, format=kind, metadata=_METADATA[kind])
+    figure.savefig(content, format=kind, metadata=_METADATA[kind] | metadata)
     return content.getvalue()

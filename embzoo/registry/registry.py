@@ -118,7 +118,8 @@ class Registry:
         if not matches:
             raise RegistryError(
                 f"There is no model {reference!r} in {self.home}."
-                f"{did_you_mean(reference, [LATEST, *names])} `embzoo list` shows them all."
+                f"{did_you_mean(reference, [LATEST, *names])} `embzoo list` shows them all, "
+                f"and `{LATEST}` is the last one made."
             )
         return matches[0]
 
@@ -153,7 +154,7 @@ class Registry:
         """A model's manifest, with its names, tags, scores, `lineage` and `children`."""
         from embzoo.registry.describing import describe
 
-        return describe(self.load(reference), self.home)
+        return describe(self.load(reference))
 
     def names(self) -> dict[str, str]:
         """The id that each name stands for."""
@@ -263,6 +264,6 @@ class Registry:
             return collect(self.home, parse_size(keep), dry_run)
 
 
-def load(model: str = LATEST, *, registry: RegistryLike = None) -> Model:
-    """The model for an id, a unique prefix of one, a name, or `latest`."""
-    return Registry(registry).load(model)
+def load(model: Model | str = LATEST, *, registry: RegistryLike = None) -> Model:
+    """The model for an id, a unique prefix of one, a name or `latest`; or the `Model` given."""
+    return model if isinstance(model, Model) else Registry(registry).load(model)

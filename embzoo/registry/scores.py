@@ -6,7 +6,8 @@ from typing import Any
 
 import msgspec
 
-from embzoo.registry.home import scratch_folder, write_atomically
+from embzoo.model.folder import read_plain
+from embzoo.registry.home import SCORES, TMP, scratch_folder, write_atomically
 
 Score = dict[str, Any]
 """At least `set`, `metric`, `score` (`None` if no item was covered) and `coverage`."""
@@ -23,7 +24,7 @@ class _Required(msgspec.Struct):
 def read_scores(home: Path, model_id: str) -> list[Score]:
     """The stored scores. A damaged file counts as none, since evaluating again restores it."""
     try:
-        content = (home / "scores" / f"{model_id}.json").read_bytes()
+        content = read_plain(home / SCORES / f"{model_id}.json")
         msgspec.json.decode(content, type=list[_Required])
         return msgspec.json.decode(content, type=list[Score])
     except (OSError, ValueError, RecursionError, msgspec.DecodeError):
@@ -33,7 +34,7 @@ def read_scores(home: Path, model_id: str) -> list[Score]:
 def read_details(home: Path, model_id: str) -> dict[str, bytes]:
     """For each set, the packed outcomes behind its scores."""
     try:
-        content = (home / "scores" / f"{model_id}.items").read_bytes()
+        content = read_plain(home / SCORES / f"{model_id}.items")
         return msgspec.msgpack.decode(content, type=dict[str, bytes])
     except (OSError, ValueError, msgspec.DecodeError):
         return {}
@@ -46,11 +47,11 @@ def add_scores(
     from filelock import FileLock
 
     # The scratch folder turns a home that cannot be written to into a clear error.
-    with scratch_folder(home), FileLock(home / "tmp" / "scores.lock"):
+    with scratch_folder(home), FileLock(home / TMP / "scores.lock"):
         if details:
             content = msgspec.msgpack.encode(read_details(home, model_id) | dict(details))
-            write_atomically(home, home / "scores" / f"{model_id}.items", content)
+            write_atomically(home, home / SCORES / f"{model_id}.items", content)
         earlier = [s for s in read_scores(home, model_id) if s["set"] not in (details or ())]
         merged = {(s["set"], s["metric"]): s for s in (*earlier, *scores)}
         lines = b",\n".join(map(msgspec.json.encode, merged.values()))
-        write_atomically(home, home / "scores" / f"{model_id}.json", b"[\n" + lines + b"\n]\n")
+        write_atomically(home, home / SCORES / f"{model_id}.json", b"[\n" + lines + b"\n]\n")

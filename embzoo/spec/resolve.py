@@ -1,6 +1,9 @@
 """Turns written terms into stages with typed options, and merges a preset with them."""
 
+import re
+
 from embzoo.contracts.catalog import Catalog
+from embzoo.contracts.declarations import STAGE_NAME
 from embzoo.contracts.options import Value
 from embzoo.contracts.roles import Factorizer, PostProcessor
 from embzoo.contracts.stage import Stage
@@ -10,7 +13,13 @@ from embzoo.spec.grammar import Term, parse
 
 def resolve(spec: str, catalog: Catalog) -> list[Stage]:
     """The stages that `spec` names, in written order, with its preset expanded."""
-    terms = parse(spec)
+    try:
+        terms = parse(spec)
+    except SpecError:
+        for name in map(str.strip, spec.lower().split("|")):
+            if name in catalog.presets and not re.fullmatch(STAGE_NAME, name):
+                raise SpecError(f"{name} is a preset, not a stage. Write @{name}.") from None
+        raise
     presets = [term.name for term in terms if term.name.startswith("@")]
     if len(presets) > 1:
         raise SpecError(f"A spec takes one preset, not {' and '.join(presets)}. Keep one.")

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from embzoo.errors import QueryError
+from embzoo.errors import check_count
 from embzoo.model.model import Model
 from embzoo.registry.fields import Fields
-from embzoo.registry.registry import Registry, RegistryLike
+from embzoo.registry.registry import RegistryLike, load
 from embzoo.registry.summary import summarize
 
 COMPARED_WORDS = 1000
@@ -68,11 +68,8 @@ def diff(
     first: Model | str, second: Model | str, *, topn: int = 10, registry: RegistryLike = None
 ) -> Diff:
     """Compare two models. The scores are the stored ones; nothing is evaluated."""
-    if topn < 1:
-        raise QueryError(f"Ask for at least one neighbour, not {topn}.")
-    one, other = (
-        m if isinstance(m, Model) else Registry(registry).load(m) for m in (first, second)
-    )
+    check_count(topn, "neighbour")
+    one, other = load(first, registry=registry), load(second, registry=registry)
     found = Diff(one.id, other.id, _recipes(one, other), _scores(one, other), None)
     for model in (one, other):
         if not model.has_vectors:
@@ -84,12 +81,8 @@ def diff(
     return replace(found, neighbours=_neighbours(one, other, shared, min(topn, len(shared) - 1)))
 
 
-def _fields(model: Model) -> Fields:
-    return Fields(model.folder.parent.parent)
-
-
 def _recipe(model: Model) -> dict[str, Any]:
-    fields, summaries = _fields(model), [summarize(model.manifest)]
+    fields, summaries = Fields(model.home), [summarize(model.manifest)]
     names = (name for name in fields.of_recipes(summaries) if name not in _NOT_OF_THE_RECIPE)
     values = {name: fields.column(name, summaries)[0] for name in names}
     for stage in model.manifest["stages"]:
@@ -111,7 +104,7 @@ def _recipes(one: Model, other: Model) -> list[Change]:
 
 def _scores(one: Model, other: Model) -> list[ScoreChange]:
     first, second = (
-        {(s.set, s.metric): (s.score, s.coverage) for s in _fields(model).scores(model.id)}
+        {(s.set, s.metric): (s.score, s.coverage) for s in Fields(model.home).scores(model.id)}
         for model in (one, other)
     )
     changes = []

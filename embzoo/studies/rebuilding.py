@@ -58,7 +58,7 @@ def rebuild(
     Sound vectors are never replaced.
     """
     if isinstance(model, Model):
-        registry, model = registry or model.folder.parent.parent, model.id
+        registry, model = registry or model.home, model.id
     store = Registry(registry)
     old = store.load(model).manifest
     with scratch_folder(store.home) as scratch:

@@ -7,16 +7,20 @@ from pathlib import Path
 
 import numpy as np
 
-from embzoo.errors import DataError, QueryError, RegistryError, did_you_mean
+from embzoo.errors import QueryError, RegistryError, did_you_mean
 from embzoo.evaluation.outcomes import read_outcomes
 from embzoo.evaluation.statistics import number
 from embzoo.model.model import Model
+from embzoo.plotting.files import check_target, write_result
 from embzoo.registry.registry import Registry, RegistryLike
 from embzoo.registry.scores import read_scores
 from embzoo.studies.report_field import Entrant, Field, check_sets, corpus_title
 from embzoo.studies.report_gains import Gain, find_pairs, gains
-from embzoo.studies.report_tables import Comparison, MeasureRow, SettingRow, csv_text
+from embzoo.studies.report_tables import Comparison, MeasureRow, SettingRow, as_csv
 from embzoo.studies.report_tuning import Tuner
+
+_PAGE_MARK = b"<title>embzoo report</title>"
+_CSV_MARK = b"corpus,corpus_sha256,table,"
 
 
 @dataclass(frozen=True)
@@ -27,7 +31,7 @@ class Report:
 
     def csv(self) -> str:
         """All the tables as one, with a column that says which each row belongs to."""
-        return csv_text(self.corpora)
+        return as_csv(self.corpora)
 
     def html(self) -> str:
         """One self-contained page. It needs the `plot` extra."""
@@ -49,6 +53,9 @@ def report(
 
     `by` names the measure that the tables and plots lead with. `html` and `csv` are files to write.
     """
+    for path, mark in ((html, _PAGE_MARK), (csv, _CSV_MARK)):
+        if path is not None:
+            check_target(path, mark)
     store = Registry(registry)
     names = {model_id: name for name, model_id in store.names().items()}
     models = store.find(where)
@@ -74,9 +81,9 @@ def report(
         )
     made = Report([_compare(field, by) for field in fields])
     if html is not None:
-        _write(Path(html), made.html())
+        write_result(html, made.html().encode(), _PAGE_MARK)
     if csv is not None:
-        _write(Path(csv), made.csv())
+        write_result(csv, made.csv().encode(), _CSV_MARK)
     return made
 
 
@@ -131,10 +138,3 @@ def _compare(field: Field, by: str | None) -> Comparison:
         settings=settings,
         notes=notes,
     )
-
-
-def _write(path: Path, text: str) -> None:
-    try:
-        path.write_bytes(text.encode())
-    except OSError as error:
-        raise DataError(f"Cannot write {path}: {error.strerror}. Choose another path.") from error

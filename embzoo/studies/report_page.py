@@ -3,11 +3,10 @@
 from importlib.resources import files
 from importlib.util import find_spec
 
+from embzoo.display import cell
 from embzoo.errors import EmbzooError
-from embzoo.plotting.figures import label, require_matplotlib
+from embzoo.plotting.figures import require_matplotlib
 from embzoo.studies import report_charts, report_tables
-
-_LONGEST_TEXT = 20_000
 
 
 def page(comparisons: list[report_tables.Comparison]) -> str:
@@ -19,7 +18,7 @@ def page(comparisons: list[report_tables.Comparison]) -> str:
     environment = jinja2.Environment(
         autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )
-    environment.filters["cell"] = _cell
+    environment.filters["cell"] = cell
     template = files(__package__).joinpath("report_page.html").read_text("utf-8")
     return environment.from_string(template).render(
         comparisons=comparisons,
@@ -27,11 +26,3 @@ def page(comparisons: list[report_tables.Comparison]) -> str:
         charts=report_charts,
         colours=report_charts.method_colours(comparisons),
     )
-
-
-def _cell(value: object) -> str:
-    if isinstance(value, float):
-        return f"{value:.3f}"
-    if isinstance(value, int):
-        return f"{value:,}"
-    return "" if value is None else label(str(value), _LONGEST_TEXT)

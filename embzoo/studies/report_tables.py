@@ -1,11 +1,10 @@
 """A comparison's results, and the tables that the terminal, the page and the CSV file show."""
 
-import csv
-import io
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
+from embzoo.display import csv_text
 from embzoo.spec.grid import split_stages
 from embzoo.studies.report_gains import Gain
 from embzoo.studies.report_tuning import Best, Difference
@@ -143,17 +142,14 @@ def settings_table(comparison: Comparison) -> Table:
     )
 
 
-def csv_text(comparisons: Sequence[Comparison]) -> str:
+def as_csv(comparisons: Sequence[Comparison]) -> str:
     records = [
         {"corpus": comparison.corpus, "corpus_sha256": comparison.sha256} | record
         for comparison in comparisons
         for record in _records(comparison)
     ]
-    text = io.StringIO()
-    writer = csv.DictWriter(text, list(dict.fromkeys(key for r in records for key in r)))
-    writer.writeheader()
-    writer.writerows({key: _inert(value) for key, value in record.items()} for record in records)
-    return text.getvalue()
+    headers = list(dict.fromkeys(key for record in records for key in record))
+    return csv_text(headers, (map(record.get, headers) for record in records))
 
 
 def _records(comparison: Comparison) -> Iterator[dict[str, Any]]:
@@ -166,16 +162,6 @@ def _records(comparison: Comparison) -> Iterator[dict[str, Any]]:
         for measure, score in setting.scores.items():
             known = {"method": setting.method, "spec": setting.spec, "model": setting.models}
             yield {"table": "settings", "measure": measure, "score": score} | known
-
-
-def _inert(value: Any) -> Any:
-    """Text that a spreadsheet would run as a formula, or read as a number, gets an apostrophe."""
-    text = " ".join(value) if isinstance(value, list) else value
-    if not isinstance(text, str):
-        return value
-    text = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-    numeric = bool(text) and text.replace("e", "", 1).isdigit()
-    return f"'{text}" if numeric or text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
 def _short(spec: str, shared: list[str]) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 from embzoo.arrays import Ints
 from embzoo.compute.job import Job, spans
 from embzoo.compute.progress import Listener
+from embzoo.contracts.roles import Tokenizer
 from embzoo.corpus.marks import DOCUMENT_END
 from embzoo.corpus.stream import Corpus
 from embzoo.model.space import Space
@@ -79,6 +80,6 @@ def build_unstored(
     with scratch_folder(registry.home) as scratch:
         job = replace(job, seed=recipe.seed, scratch=scratch, listener=Listener())
         cache = StageCache(registry.home, enabled=False)
-        return Space(
-            Runner(recipe, recipe.keys(""), lambda: text(job), cache, Steps(job)).embedding()
-        )
+        runner = Runner(recipe, recipe.keys(""), lambda: text(job), cache, Steps(job))
+        tokenizers = (stage for stage in recipe.plan.stages if isinstance(stage, Tokenizer))
+        return Space(runner.embedding(), next(tokenizers, None))

@@ -39,7 +39,9 @@ FORMATS = {
 }
 
 
-def export(space: Space, path: Path, format: str | None, escape: bool) -> list[Path]:
+def export(
+    space: Space, path: Path, format: str | None, escape: bool, overwrite: bool
+) -> list[Path]:
     """Write `space` to `path`, and give the files or folder made."""
     format = _choose(path, format)
     chosen, embedding = FORMATS[format], space.embedding
@@ -48,7 +50,7 @@ def export(space: Space, path: Path, format: str | None, escape: bool) -> list[P
         embedding = replace(embedding, words=words)
     try:
         target = Path(os.path.realpath(path.expanduser()))
-        _check_target(target, folder=chosen.write is None)
+        _check_target(target, folder=chosen.write is None, overwrite=overwrite)
         target.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".embzoo-", dir=target.parent) as scratch:
             draft = Path(scratch, target.name)
@@ -56,7 +58,7 @@ def export(space: Space, path: Path, format: str | None, escape: bool) -> list[P
                 static.write_static(embedding, space.wording, draft)
             else:
                 chosen.write(embedding, draft)
-            return _publish(draft, target)
+            return _publish(draft, target, overwrite)
     except OSError as error:
         raise DataError(
             f"Cannot write {path}: {error.strerror or error}. Free some space or use another path."
@@ -64,7 +66,7 @@ def export(space: Space, path: Path, format: str | None, escape: bool) -> list[P
 
 
 def _choose(path: Path, format: str | None) -> str:
-    packed = path.suffix in PACKINGS
+    packed = path.suffix in (*PACKINGS, ".zip")
     suffix = Path(path.stem if packed else path.name).suffix.lower()
     if format is None:
         format = next((name for name, one in FORMATS.items() if suffix in one.suffixes), None)
@@ -95,8 +97,8 @@ def _writable(words: list[str], forbidden: re.Pattern[str], format: str, escape:
     return escaped
 
 
-def _check_target(target: Path, folder: bool) -> None:
-    """An export replaces an earlier one, but no stored model, device or folder of other things."""
+def _check_target(target: Path, folder: bool, overwrite: bool) -> None:
+    """Even `overwrite` replaces no stored model, device or folder of other things."""
     if any((at / MANIFEST).exists() and (at / WORDS).exists() for at in (target, target.parent)):
         raise DataError(f"{target} belongs to a stored model. Export to another place.")
     if folder:
@@ -106,15 +108,26 @@ def _check_target(target: Path, folder: bool) -> None:
     if target.exists() and not free:
         kind = "a folder of an earlier export" if folder else "an ordinary file"
         raise DataError(f"{target} exists and is not {kind}. Give a new name.")
+    if (
+        target.exists()
+        and not overwrite
+        and (any(target.iterdir()) if folder else target.stat().st_size)
+    ):
+        raise DataError(
+            f"{target} exists. Give a new name, or replace it with --force "
+            "(in Python, overwrite=True)."
+        )
 
 
-def _publish(draft: Path, target: Path) -> list[Path]:
+def _publish(draft: Path, target: Path, overwrite: bool) -> list[Path]:
     """Move the draft into place, after the files that go beside it."""
     for file in draft.parent.rglob("*"):
         if file.is_file():
             with file.open("rb+") as written:
                 os.fsync(written.fileno())
     beside = [file for file in draft.parent.iterdir() if file != draft]
+    for file in beside:
+        _check_target(target.with_name(file.name), folder=False, overwrite=overwrite)
     made = [file.replace(target.with_name(file.name)) for file in beside]
     if target.is_dir():  # no rename replaces a folder with files in it
         target.rename(draft.with_name(f"{draft.name}.old"))

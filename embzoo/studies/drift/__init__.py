@@ -10,14 +10,14 @@ import numpy as np
 
 from embzoo.arrays import Floats, Mask
 from embzoo.compute.progress import Listener
-from embzoo.errors import EmbzooError, QueryError, UnknownWordError
+from embzoo.errors import EmbzooError, QueryError, UnknownWordError, check_count
 from embzoo.model.embedding import Embedding
 from embzoo.model.model import Model
 from embzoo.model.space import Space
 from embzoo.pipeline.applying import open_steps, store_child
 from embzoo.pipeline.steps import Steps
 from embzoo.plotting.figures import check_picture
-from embzoo.registry.registry import Registry, RegistryLike, check_name
+from embzoo.registry.registry import Registry, RegistryLike, check_name, load
 from embzoo.studies.drift.measures import (
     FEWEST_WORDS,
     Agreement,
@@ -99,19 +99,19 @@ def drift(
     large. Without one, words are scored against each other, which hides a change common to most.
     `store` names a child of `second` that is turned into the space of `first`.
     """
-    asked = list(dict.fromkeys([words] if isinstance(words, str) else words))
+    asked = [words] if isinstance(words, str) else list(words)
     if by not in get_args(Measure):
         raise QueryError(f"Rank by cosine, overlap or both, not {by!r}.")
-    if topn < 1:
-        raise QueryError(f"Ask for at least one word, not {topn}.")
+    check_count(topn, "word")
     if store is not None:
         check_name(store)
     if plot is not None:
         check_picture(plot)
         check_size(len(asked) or topn)
     titles = [model if isinstance(model, str) else model.id for model in (first, second)]
-    a, b = (m if isinstance(m, Model) else Registry(registry).load(m) for m in (first, second))
-    home = Registry(b.folder.parent.parent if registry is None else registry)
+    a, b = load(first, registry=registry), load(second, registry=registry)
+    home, tell = Registry(registry or b.home), (listener or Listener()).noted
+    asked = list(dict.fromkeys(b.respell(a.respell(asked, tell), tell)))
     shared = _shared_words([a, b], titles, asked)
     rarest = np.minimum(*(word_counts(side)[side.rows(shared)] for side in (a, b)))
     wanted = (rarest >= min_count) | np.fromiter(map(set(asked).__contains__, shared), bool)

@@ -13,7 +13,7 @@ from embzoo.compute.job import derive_seed
 from embzoo.compute.progress import Listener
 from embzoo.corpus.source import Reading
 from embzoo.corpus.sources import CorpusLike, find_source
-from embzoo.errors import BuildError, CorpusError, QueryError
+from embzoo.errors import BuildError, CorpusError, QueryError, check_count
 from embzoo.model.space import Space
 from embzoo.pipeline.builder import DEFAULT_SPEC, Builder, make_recipe, open_builder
 from embzoo.pipeline.recipe import Recipe
@@ -111,7 +111,8 @@ def stability(
             whole = stored or build_unstored(
                 recipe, documents.corpus.with_job, builder.registry, builder.job
             )
-        tallies = [_Tally(whole, word, topn) for word in words]
+        spelled = dict.fromkeys(whole.respell(words, builder.job.listener.noted))
+        tallies = [_Tally(whole, word, topn) for word in spelled]
         with steps.run("runs") as job:
             for done, run in enumerate(_runs(recipe, documents, vary, runs, builder), 1):
                 for tally in tallies:
@@ -129,8 +130,7 @@ def _check(words: list[str], runs: int, topn: int, vary: str) -> None:
         raise QueryError("Give at least one word whose neighbours to study.")
     if not 2 <= runs <= MOST_RUNS:
         raise QueryError(f"The number of runs must be 2 to {MOST_RUNS:,}, not {runs}.")
-    if topn < 1:
-        raise QueryError(f"Ask for at least one neighbour, not {topn}.")
+    check_count(topn, "neighbour")
     if vary not in ("documents", "seed"):
         raise QueryError(f"Vary the documents or the seed, not {vary!r}.")
 
