@@ -40,7 +40,7 @@ def objective_loss(tables, objective, drawn, noise):
     band = paired * objective.weights[(distance + reach).clip(0, 2 * reach)]
     if objective.averages_context:
         sums = band @ inputs[words]
-        # word2vec's convention: the value is the mean's, but each neighbour gets the sum's gradient.
+        # As in word2vec: the value is the mean's, but each neighbour gets the sum's gradient.
         mean = sums / np.maximum(band.sum(1, keepdims=True), 1e-9)
         hidden, examples = sums + jax.lax.stop_gradient(mean - sums), np.diag(band.any(1))
     else:

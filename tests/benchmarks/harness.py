@@ -30,6 +30,8 @@ class Run:
     peak: int = 0
     quality: float | None = None
     output: str = ""
+    private: int = 0
+    """The peak without mapped files, which the system can take back at any time."""
 
 
 class Bench:
@@ -56,13 +58,18 @@ class Bench:
     def embzoo(self, *arguments, home, name="embzoo"):
         return measure(name, "-m", "embzoo", *arguments, "--registry", home)
 
+    def warm_up(self, spec, *options):
+        """Build on a sample, so that the spec's kernels are compiled."""
+        sample = self.work / "sample.txt"
+        with self.corpus().open("rb") as text:
+            sample.write_bytes(text.read(1 << 20))
+        self.embzoo("build", spec, sample, *options, home=self.new_home())
+
     def build(self, spec, corpus, *options, home=None, name="embzoo"):
         """Time a build with compiled kernels and, unless `home` is given, an empty cache."""
         if home is None:
-            home, sample = self.new_home(), self.work / "sample.txt"
-            with self.corpus().open("rb") as text:
-                sample.write_bytes(text.read(1 << 20))
-            self.embzoo("build", spec, sample, *options, home=self.new_home())
+            home = self.new_home()
+            self.warm_up(spec, *options)
         run = self.embzoo("build", spec, corpus, *options, home=home, name=name)
         return run, embzoo.load(registry=home)
 
@@ -77,7 +84,7 @@ def measure(name, *arguments):
     """Run Python with these arguments. The peak is the resident memory of the process tree."""
     search = os.pathsep.join(filter(None, [str(HERE), os.environ.get("PYTHONPATH")]))
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
-        began, peak = time.perf_counter(), 0
+        began, peak, private = time.perf_counter(), 0, 0
         process = psutil.Popen(
             [sys.executable, *map(str, arguments)],
             stdout=out,
@@ -89,20 +96,22 @@ def measure(name, *arguments):
                 process.wait(0.05)
                 break
             except psutil.TimeoutExpired:
-                peak = max(peak, _resident(process))
+                resident, mapped = _resident(process)
+                peak, private = max(peak, resident), max(private, resident - mapped)
         seconds = time.perf_counter() - began
         out.seek(0)
         errors.seek(0)
         if process.returncode:
             raise subprocess.SubprocessError(f"{name} failed:\n{errors.read()}")
-        return Run(name, seconds, peak, output=out.read())
+        return Run(name, seconds, peak, output=out.read(), private=private)
 
 
 def _resident(process):
     try:
-        return sum(member.memory_info().rss for member in (process, *process.children(True)))
+        uses = [member.memory_info() for member in (process, *process.children(True))]
     except psutil.Error:
-        return 0
+        uses = []
+    return sum(use.rss for use in uses), sum(getattr(use, "shared", 0) for use in uses)
 
 
 def report(title, *runs, baseline=None):

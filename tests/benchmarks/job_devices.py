@@ -44,10 +44,8 @@ def bench_gpu(bench, methods=tuple(GPU_JOBS)):
                 f", epochs {sum(epochs):.2f} s, {words_per_second(model, step) / 1e6:.0f}M words/s"
             )
         same = first.manifest["files"] == model.manifest["files"]
-        print(
-            f"{line}, quality {quality(bench.data, model.words, model.vectors):.3f}, same bytes {same}",
-            flush=True,
-        )
+        score = quality(bench.data, model.words, model.vectors)
+        print(f"{line}, quality {score:.3f}, same bytes {same}", flush=True)
 
 
 def bench_cores(bench):
@@ -56,7 +54,5 @@ def bench_cores(bench):
     for threads in (2**power for power in range(os.cpu_count().bit_length())):
         built = fitted(bench, f"{SKIPGRAM}-epochs2", "sgns", device="cpu", threads=threads)
         speeds[threads] = words_per_second(*built)
-        print(
-            f"{threads:3} threads: {speeds[threads] / 1e6:5.1f}M words/s, {speeds[threads] / speeds[1]:.1f} times one",
-            flush=True,
-        )
+        speed, gain = speeds[threads] / 1e6, speeds[threads] / speeds[1]
+        print(f"{threads:3} threads: {speed:5.1f}M words/s, {gain:.1f} times one", flush=True)

@@ -46,7 +46,8 @@ def scored(bench, spec, corpus, *options):
 def compare(bench, method, dimensions=300, window=5, epochs=5, corpus=None, backend="numba"):
     corpus = corpus or bench.corpus()
     sampling = "" if method.endswith("hs") else "sppmi-k5|cds|"
-    spec = f"split|del|win{window}|dyn|sub1e-4-rule=word2vec|{sampling}{method}-d{dimensions}-epochs{epochs}"
+    pairs = f"split|del|win{window}|dyn|sub1e-4-rule=word2vec"
+    spec = f"{pairs}|{sampling}{method}-d{dimensions}-epochs{epochs}"
     theirs = gensim(bench, corpus, method, dimensions, window, epochs)
     ours = scored(bench, spec, corpus, "--device", "cpu", "--backend", backend)
     report(f"{spec} on {corpus.name}, {backend}", ours, baseline=theirs)
@@ -63,23 +64,23 @@ def bench_skipgram_jax(bench):
 
 
 def bench_skipgram_d100(bench):
-    """Skip-gram with 100 dimensions."""
-    compare(bench, "sgns", dimensions=100)
+    """Two epochs of skip-gram with 100 dimensions."""
+    compare(bench, "sgns", dimensions=100, epochs=2)
 
 
 def bench_skipgram_win10(bench):
-    """Skip-gram with a window of 10."""
-    compare(bench, "sgns", window=10)
+    """Two epochs of skip-gram with a window of 10."""
+    compare(bench, "sgns", window=10, epochs=2)
 
 
 def bench_skipgram_short(bench):
-    """Skip-gram on the same text in lines of 3 to 8 tokens."""
+    """Two epochs of skip-gram on the same text in lines of 3 to 8 tokens."""
     words, short = bench.corpus().read_text().split(), bench.work / "short-lines.txt"
     starts = np.cumsum(np.random.default_rng(0).integers(3, 9, len(words) // 3))
     with short.open("w") as file:
         for start, stop in zip([0, *starts], starts[starts < len(words)], strict=False):
             file.write(" ".join(words[start:stop]) + "\n")
-    compare(bench, "sgns", corpus=short)
+    compare(bench, "sgns", corpus=short, epochs=2)
 
 
 def bench_cbow(bench):

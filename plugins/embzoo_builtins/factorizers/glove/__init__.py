@@ -24,6 +24,7 @@ class Glove(DenseFactorizer):
         from embzoo.plugin.training import train
         from embzoo_builtins.factorizers.glove.trainer import GloveTrainer
 
+        self.check_memory(len(association.corpus.words), job)
         trainer = GloveTrainer(
             association.counts, Settings(self.d, self.xmax, self.alpha, self.lr), job
         )

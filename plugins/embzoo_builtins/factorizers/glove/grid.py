@@ -16,7 +16,7 @@ PLACE_BITS = 16
 """A cell holds the places of its word and its context within their parts, in one uint32."""
 _WORDS_PER_PART = 1024
 _USUAL_PARTS = (4, 64)
-_MOST_CELLS_PER_PART = 1 << 24
+_MOST_CELLS_PER_PART = 1 << 23
 
 
 class Grid(NamedTuple):

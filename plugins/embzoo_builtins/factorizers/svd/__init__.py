@@ -27,6 +27,8 @@ class Svd(DenseFactorizer):
                 f"The corpus has {len(words):,} words, fewer than the {self.d} dimensions of svd. "
                 f"Use svd-d{max(len(words) // 2, 1)}, a lower minimum count, or more text."
             )
+        # The projected eigenproblem has about 4d rows, and LAPACK takes a few copies of it.
+        self.check_memory(len(words), job, 5 * 4 * min(4 * self.d, len(words)) ** 2)
         matrix = association.scores()
         transpose = matrix if association.symmetric else association.scores(transposed=True)
         left, values, right = decompose(matrix, transpose, self.d, job)

@@ -19,6 +19,7 @@ class Word2Vec(DenseFactorizer):
         from embzoo_builtins.factorizers.word2vec.objective import Objective
         from embzoo_builtins.factorizers.word2vec.trainer import Word2VecTrainer
 
+        self.check_memory(len(association.corpus.words), job)
         objective = Objective.of(association, self.averages_context, self.form is Form.PAIRS)
         trainer = Word2VecTrainer(association, objective, self.d, self.epochs, self.lr, job)
         train(trainer, self.name, self.epochs, self.lr, job)
