@@ -46,6 +46,11 @@ def lean_inline(function: F) -> F:
     )
 
 
+def specialised(function: Any, arguments: tuple[Any, ...]) -> Callable[..., None]:
+    """A kernel's compiled code for arguments of these types. It checks no later call's types."""
+    return cast(Callable[..., None], function.compile(tuple(map(numba.typeof, arguments))))
+
+
 def run_together(work: Callable[[int, Ints], object], threads: int, shares: int, job: Job) -> None:
     """Call `work(thread, board)` on `threads` of the job's threads."""
     board = aligned_zeros(((shares + 1) * _APART,), np.int64)

@@ -1,13 +1,13 @@
 """Holds the rows for the Numba step and runs it on the job's threads."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 
 import numpy as np
 
 from embzoo.plugin import Array, Floats, Ints, Job, spans
 from embzoo_builtins.factorizers.dimensions import padded
-from embzoo_builtins.factorizers.lockstep import run_together
+from embzoo_builtins.factorizers.lockstep import run_together, specialised
 from embzoo_builtins.factorizers.word2vec.batches import Batch
 from embzoo_builtins.factorizers.word2vec.numba_step import train_steps
 from embzoo_builtins.factorizers.word2vec.objective import BLOCK, Objective
@@ -21,8 +21,11 @@ from embzoo_builtins.factorizers.word2vec.workspace import (
 
 
 class NumbaBackend:
+    uses_threads = True
+
     def __init__(self, objective: Objective, initial: Floats, per_step: int, job: Job) -> None:
         self._objective, self._job = objective, job
+        self._kernel: Callable[..., None] | None = None
         self._words, self._dimensions = initial.shape
         self._shares = SLICES * int(np.clip(job.threads // SLICES, 1, per_step))
         threads = min(job.threads, self._shares)
@@ -58,8 +61,11 @@ class NumbaBackend:
             rows[:, start:stop] = part[:, : stop - start]
         return rows[: self._words], rows[self._words :]
 
-    def train(self, batches: Iterable[Batch]) -> Iterator[Floats]:
-        for batch in batches:
+    def stage(self, batch: Batch) -> Batch:
+        return batch
+
+    def train(self, staged: Iterable[Batch]) -> Iterator[Floats]:
+        for batch in staged:
             results = np.zeros((len(batch.anchors), 2), np.float32)
             work = partial(self._work, batch, results)
             run_together(work, len(self._desks), self._shares, self._job)
@@ -67,4 +73,7 @@ class NumbaBackend:
 
     def _work(self, batch: Batch, results: Floats, thread: int, board: Ints) -> None:
         common = self._tables, self._layout, self._objective, batch, self._sheets, results
-        train_steps(*common, self._desks[thread], thread, self._shares, board)
+        arguments = *common, self._desks[thread], thread, self._shares, board
+        # Numba would work out the types of all these arrays anew in each call, holding the GIL.
+        self._kernel = self._kernel or specialised(train_steps, arguments)
+        self._kernel(*arguments)

@@ -1,7 +1,8 @@
 """Streams the corpus through a back end: batching, sampling and the schedule, written once."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Protocol
+from itertools import islice, product
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -14,6 +15,7 @@ BLOCKS_PER_STEP = {"cpu": 16, "gpu": 256}
 _SLOTS_PER_BATCH = {"cpu": 1 << 19, "gpu": 1 << 22}
 _FEWEST_STEPS = 1000
 """A small corpus takes smaller steps, so that an epoch still has about this many."""
+_TOKENS_MAPPED = 1 << 24
 _LAST_RATE = 1e-4
 _INITIAL_LENGTH = 0.35
 """Of a word's first vector. From word2vec's far shorter ones, learning is slow to start."""
@@ -22,12 +24,18 @@ _WITNESSES = 4
 
 
 class Backend(Protocol):
+    uses_threads: bool
+    """Whether it trains on the job's threads."""
+
+    def stage(self, batch: Batch) -> Any:
+        """The batch as `train` takes it. Any thread may call this."""
+
     def tables(self) -> tuple[Floats, Floats]:
         """New float32 arrays of the input and the output rows."""
 
     def state(self) -> Mapping[str, Array]: ...
     def restore(self, state: Mapping[str, Array]) -> None: ...
-    def train(self, batches: Iterable[Batch]) -> Iterator[Floats]:
+    def train(self, staged: Iterable[Any]) -> Iterator[Floats]:
         """Take each batch's steps, and give the loss and examples of its blocks."""
 
 
@@ -62,6 +70,7 @@ class Word2VecTrainer:
         initial -= 0.5
         initial *= _INITIAL_LENGTH * (12 / dimensions) ** 0.5
         self._witnesses = initial[:, :_WITNESSES].copy()
+        self._batches: Iterator[Any] | None = None
         self._backend = self._open_backend(initial)
 
     def state(self) -> Mapping[str, Array]:
@@ -71,7 +80,8 @@ class Word2VecTrainer:
         self._backend.restore(state)
 
     def epoch(self, number: int) -> Iterator[Piece]:
-        trained = self._backend.train(self._batches(number))
+        self._batches = self._batches or self._batches_from(number)
+        trained = self._backend.train(islice(self._batches, len(self._spans)))
         for (_, stop), results in zip(self._spans, trained, strict=True):
             loss, examples = results.sum(0, dtype=np.float64).tolist()
             yield Piece(loss, examples, stop / len(self._tokens))
@@ -91,21 +101,27 @@ class Word2VecTrainer:
         outputs[~trained] = 0
         return inputs, outputs
 
-    def _batches(self, epoch: int) -> Iterator[Batch]:
-        def prepare(span: tuple[int, int]) -> Batch:
-            first, last = (1 - (epoch + at / len(self._tokens)) / self._epochs for at in span)
-            return make_batch(
-                draw_with_margins(self._tokens, self._window, span, epoch),
-                self._objective,
-                self._blocks_per_step,
-                (self._rate * max(first, _LAST_RATE), self._rate * max(last, _LAST_RATE)),
-                derive_seed(self._job.seed, epoch, span[0]),
-            )
+    def _batches_from(self, first_epoch: int) -> Iterator[Any]:
+        tasks = product(range(first_epoch, self._epochs), self._spans)
+        if not self._backend.uses_threads:
+            yield from self._job.map(self._prepare, tasks)
+        # Where the threads that prepare batches also train, they do one thing at a time.
+        while some := list(islice(tasks, self._job.threads)):
+            yield from list(self._job.map(self._prepare, some))
 
-        # A round at a time: the threads that prepare batches are also the ones that train.
-        for start, stop in spans(len(self._spans), self._job.threads):
-            yield from list(self._job.map(prepare, self._spans[start:stop]))
+    def _prepare(self, task: tuple[int, tuple[int, int]]) -> Any:
+        epoch, span = task
+        first, last = (1 - (epoch + at / len(self._tokens)) / self._epochs for at in span)
+        batch = make_batch(
+            draw_with_margins(self._tokens, self._window, span, epoch),
+            self._objective,
+            self._blocks_per_step,
+            (self._rate * max(first, _LAST_RATE), self._rate * max(last, _LAST_RATE)),
+            derive_seed(self._job.seed, epoch, span[0]),
+        )
+        if span[0] % _TOKENS_MAPPED < span[1] - span[0]:
             release(self._tokens)
+        return self._backend.stage(batch)
 
     def _open_backend(self, initial: Floats) -> Backend:
         settings = self._objective, initial, self._blocks_per_step, self._job
