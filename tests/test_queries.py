@@ -123,3 +123,12 @@ def test_commands(tmp_path):
     assert answer["word"] == "w6"
     best = cli_json("phrases", model.id, "-n", 1)
     assert [Phrase(**row) for row in best] == [PHRASES[0], PHRASES[2]]
+
+
+def test_texts_are_cut_as_the_phrases_stage_cut_the_corpus():
+    model = embzoo.build("@default|phrases|svd-d20", where="year < 1830")
+    assert model.tokenize("The United States.") == ["the", "united_states"]
+    vectors = model.embed(["The United States.", "Peace in Europe."])
+    np.testing.assert_allclose(vectors[0], model[["the", "united_states"]].mean(0), atol=1e-6)
+    assert [len(near) for near in model.neighbours(vectors)] == [10, 10]
+    assert model.respell(["United States"], print) == ["united_states"]

@@ -101,7 +101,7 @@ def test_csv_cells_are_never_formulas(corpus_file, tmp_path):
     assert (row["corpus"], row["spec_as_typed"]) == ("'=1+1", "'@vanilla|svd-d4")
 
 
-@pytest.mark.parametrize("name", ["名前", "n" * 38])
+@pytest.mark.parametrize("name", ["名前", "n" * 26])
 def test_a_table_fits_the_terminal(name, capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)

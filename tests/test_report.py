@@ -16,6 +16,7 @@ from embzoo.registry.scores import read_scores
 from embzoo.spec.grid import expand
 from embzoo.studies.report_field import Entrant, Field
 from embzoo.studies.report_gains import find_pairs, gains
+from embzoo.studies.report_tables import settings_table
 from embzoo.studies.report_tuning import Tuner, holm
 from evalsets import model_of, topic_analogies, topic_pairs
 from support import cli_error, cli_json, run_cli
@@ -28,7 +29,7 @@ def entrant(method, spec, right, known=None, seed=0):
     outcome = Outcome("", known, known, np.arange(len(right)), None, {"accuracy": right * 1.0})
     stages = [{"name": method, "kind": "factorizer", "options": spec}]
     manifest = {"id": f"{spec}{seed}", "spec": spec, "stages": stages, "backend": "", "device": ""}
-    return Entrant(manifest, spec, {"test": outcome}, {})
+    return Entrant(manifest | {"seed": seed}, spec, {"test": outcome}, {})
 
 
 def tune(entrants):
@@ -178,6 +179,20 @@ def test_only_an_earlier_report_is_replaced(zoo, tmp_path, kind):
     with pytest.raises(EmbzooError, match="exists"):
         embzoo.report("pairs", registry=zoo, **{kind: file})
     assert file.read_text() == "my corpus"
+
+
+def test_children_are_told_apart_and_no_seed_counts_twice(corpus_file, tmp_path):
+    parent = embzoo.build("svd-d8|w+c", corpus_file)
+    children = [embzoo.apply(parent, spec) for spec in ("nrm", "nrm|fold|nrm", "fold|nrm")]
+    again = embzoo.build("svd-d8|w+c|nrm", corpus_file)
+    pairs = topic_pairs(tmp_path / "pairs.txt")
+    embzoo.evaluate([*children, again], [pairs])
+    (only,) = embzoo.report().corpora
+    shown = {model: setting for model, setting, *_ in settings_table(only).rows}
+    assert only.shared_stages[-3:] == ["eig0.5", "w+c", "nrm-by=row"]
+    assert shown.pop(again.id) == "no further stage"
+    assert set(shown) == {children[1].id, children[2].id} and len(set(shown.values())) == 2
+    assert all(len(setting.models) == 1 for setting in only.settings)
 
 
 def test_a_missing_extra_is_a_clear_error(zoo, monkeypatch):

@@ -19,7 +19,7 @@ from embzoo.cli.layout import Column, lay_out
 from embzoo.cli.output import fill, print_table
 from embzoo.cli.progress import Bars
 from embzoo.errors import EmbzooError, UnknownWordError
-from support import run_cli
+from support import cli_error, run_cli
 from vector_files import model_of
 
 SPEC = "ppmi|svd-d8"
@@ -109,10 +109,29 @@ def test_slips_get_a_hint(corpus_file):
         (["similar", "tax", "war"], "`latest`"),
         (["build", "word2vec"], "Write @word2vec"),
         (["explain", "Word2Vec | sgns-d9"], "Write @word2vec"),
+        (["build", corpus_file, "svd|eig0.5"], "put it before the corpus"),
         (["list", "--where", "d>100"], "Did you mean 'svd.d'"),
     ]:
         with pytest.raises(EmbzooError, match=hint):
             cli(*arguments)
+
+
+def test_a_missing_file_is_named_plainly(tmp_path):
+    model = model_of(tmp_path, {"a": [1, 2]})
+    message = cli_error("similar", model.id, "a", "--candidates", "none.txt")
+    assert message == "Error: Cannot use none.txt: No such file or directory.\n"
+
+
+@pytest.mark.parametrize("command", ["rm", "drift latest"])
+def test_the_shell_completes_models(command, corpus_file):
+    model = embzoo.build(SPEC, corpus_file, name="mine")
+
+    def offered(begun):
+        words, place = f"embzoo {command} {begun}", str(len(command.split()) + 1)
+        shell = {"_EMBZOO_COMPLETE": "complete_bash", "COMP_WORDS": words, "COMP_CWORD": place}
+        return CliRunner().invoke(app, env=shell, prog_name="embzoo").stdout.split()
+
+    assert offered("") == ["latest", "mine"] and offered(model.id[:2]) == [model.id]
 
 
 def test_diff_and_rm_speak_of_models_as_the_user_knows_them(corpus_file):

@@ -2,7 +2,7 @@
 
 import io
 import sys
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -57,9 +57,14 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="embzoo")
-    except (EmbzooError, OSError) as error:
-        note(f"Error: {error}", style="red")
-        sys.exit(1)
+    except EmbzooError as error:
+        _fail(error)
+    except OSError as error:
+        _fail(f"Cannot use {error.filename}: {error.strerror}." if error.filename else error)
     except MemoryError:
-        note("Error: out of memory. Lower --memory, the vocabulary or the dimensions.", style="red")
-        sys.exit(1)
+        _fail("out of memory. Lower --memory, the vocabulary or the dimensions.")
+
+
+def _fail(cause: object) -> NoReturn:
+    note(f"Error: {cause}", style="red")
+    sys.exit(1)

@@ -20,7 +20,7 @@ class Command(TyperCommand):
         except typer.BadParameter as error:
             missing = not error.message and _is_argument(error.param)
             if missing and self.params[0].metavar == "MODEL":
-                error.message = "A model comes first; `latest` is the last one made."
+                error.message = "A model comes first, such as `latest`."
             raise
 
 

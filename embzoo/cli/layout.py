@@ -20,10 +20,10 @@ class Column:
         return max(map(_width, re.findall(r"[^ |]*\|?", " ".join(self.cells))))
 
     def narrowed(self, cap: int, screen: int) -> int:
-        """Its width under a cap, which splits only words that take half of the screen."""
+        """Its width under a cap, which splits only words that take a third of the screen."""
         if self.width <= cap:
             return self.width
-        return min(max(cap, min(self._longest_word, (screen - len(_GAP)) // 2)), self.width)
+        return min(max(cap, min(self._longest_word, screen // 3)), self.width)
 
     def padded(self, text: str, width: int) -> str:
         room = " " * (width - _width(text))
@@ -39,7 +39,7 @@ def lay_out(columns: list[Column], screen: int) -> Iterator[list[str]]:
     *others, last = columns
     if _fits(columns, screen) or len(columns) <= 2:
         yield _rows(columns, screen)
-    elif last.width > _NARROWEST and _fits(others, screen):
+    elif last.width > _NARROWEST and _fits(others, screen, cap=screen):
         below = ([_GAP + part for part in _wrap(text, screen - len(_GAP))] for text in last.cells)
         rows = zip(_rows(others, screen), below, strict=True)
         yield ["\n".join([row, *parts]) for row, parts in rows]

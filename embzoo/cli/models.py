@@ -87,7 +87,7 @@ def _overview(listing: Any) -> tuple[list[str], list[Any]]:
 def show(
     model: options.ModelRef, json: options.Json = False, registry: options.RegistryDir = None
 ) -> None:
-    """Show how a model was made, where it comes from and how it scored."""
+    """Show how a model was made and how it scored."""
     described = embzoo.Registry(registry).describe(model)
     if json:
         return print_json(described)
@@ -104,7 +104,7 @@ def diff(
     json: options.Json = False,
     registry: options.RegistryDir = None,
 ) -> None:
-    """Compare two models: their recipes, their scores and their words' neighbours."""
+    """Compare two models' recipes, scores and neighbours."""
     found = embzoo.diff(first, second, topn=count, registry=registry)
     if json:
         return print_json(found)

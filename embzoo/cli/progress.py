@@ -16,6 +16,8 @@ _SECONDS_BETWEEN_LINES = 10
 class Lines(Listener):
     """A line for each finished step, and one now and then during a long step."""
 
+    _least_seconds = 0.0
+
     def __init__(self) -> None:
         self.reused: list[str] = []
         self._open: list[str] = []
@@ -32,7 +34,7 @@ class Lines(Listener):
         self._open.pop()
         if reused:
             self.reused.append(step)
-        else:
+        elif seconds >= self._least_seconds:
             self.noted(f"  {step:<10}{seconds:>7.1f} s")
 
     def failed(self, step: str) -> None:
@@ -44,7 +46,9 @@ class Lines(Listener):
 
 
 class Bars(Lines):
-    """A bar for each running step."""
+    """A bar for each running step. One that took no time leaves no line."""
+
+    _least_seconds = 0.05
 
     def __init__(self, progress: Any) -> None:
         super().__init__()

@@ -85,7 +85,7 @@ def phrases(
     json: options.Json = False,
     registry: options.RegistryDir = None,
 ) -> None:
-    """List the phrases that a model joined, pass by pass and best first."""
+    """List the phrases that a model joined, best first in each pass."""
     if count is not None:
         check_count(count, "phrase")
     joined = embzoo.load(model, registry=registry).phrases

@@ -76,9 +76,9 @@ def _list_stages(found: "list[StageInfo]", package: str | None) -> None:
 def _show_stage(stage: "StageInfo") -> None:
     names = ", ".join([stage.name, *stage.aliases])
     say(f"{names} ({stage.kind} from {stage.package} {stage.version})", style="bold")
-    say(*stage.description.splitlines())
-    for paragraph in filter(None, [stage.finding, " ".join(stage.rules)]):
-        say("", paragraph)
+    for paragraph in [*stage.description.split("\n\n"), stage.finding, " ".join(stage.rules)]:
+        if paragraph:
+            say("", " ".join(paragraph.split()))
     if stage.options:
         say("")
         print_table(

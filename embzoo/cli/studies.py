@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 import embzoo
-from embzoo.cli import options
+from embzoo.cli import completion, options
 from embzoo.cli.building import _is_corpus
 from embzoo.cli.output import note, print_json, print_table, say, screen_width
 from embzoo.cli.progress import show_progress
@@ -54,7 +54,7 @@ def stability(
     json: options.Json = False,
     registry: options.RegistryDir = None,
 ) -> None:
-    """Resample a corpus to see how far a word's neighbours can be trusted."""
+    """Resample a corpus to see which of a word's neighbours stay."""
     if _is_corpus(spec):
         spec, corpus = "@default", [spec, *(corpus or [])]
     if not corpus:
@@ -103,8 +103,18 @@ def _print_stability(result: Stability) -> None:
 
 @app.command(rich_help_panel="Study")
 def drift(
-    first: Annotated[str, typer.Argument(metavar="A", help="A model: its id or name.")],
-    second: Annotated[str, typer.Argument(metavar="B", help="The model to compare it with.")],
+    first: Annotated[
+        str,
+        typer.Argument(
+            metavar="A", help="A model: its id or name.", autocompletion=completion.models
+        ),
+    ],
+    second: Annotated[
+        str,
+        typer.Argument(
+            metavar="B", help="The model to compare it with.", autocompletion=completion.models
+        ),
+    ],
     words: Annotated[
         list[str] | None,
         typer.Option("--word", metavar="WORD", help="Show this word instead; may be repeated."),
@@ -135,7 +145,7 @@ def drift(
     json: options.Json = False,
     registry: options.RegistryDir = None,
 ) -> None:
-    """Align two models, and list the words that changed most between them."""
+    """Align two models, and list the words that changed most."""
     with show_progress() as listener:
         result = embzoo.drift(
             first,

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import embzoo
-from embzoo.cli import options
+from embzoo.cli import completion, options
 from embzoo.cli.output import note, print_json, print_table, say
 from embzoo.cli.progress import show_progress
 
@@ -22,7 +22,10 @@ def tag(
     json: options.Json = False,
     registry: options.RegistryDir = None,
 ) -> None:
-    """Tag a model. Many models can share a tag: list --where "tag = 'best'"."""
+    """Tag a model. Many models can share a tag.
+
+    Find them again: embzoo list --where "tag = 'best'"
+    """
     store = embzoo.Registry(registry)
     model_id = store.resolve(model)
     (store.untag if remove else store.tag)(model_id, *tags)
@@ -54,7 +57,10 @@ def name(
 @app.command(rich_help_panel="Registry")
 def verify(
     models: Annotated[
-        list[str] | None, typer.Argument(metavar="[MODEL]...", help="Every model by default.")
+        list[str] | None,
+        typer.Argument(
+            metavar="[MODEL]...", help="Every model by default.", autocompletion=completion.models
+        ),
     ] = None,
     json: options.Json = False,
     registry: options.RegistryDir = None,
@@ -90,7 +96,7 @@ def rebuild(
     json: options.Json = False,
     registry: options.RegistryDir = None,
 ) -> None:
-    """Make a model again from its manifest, and say whether the bytes match.
+    """Make a model again from its manifest, and compare the bytes.
 
     This also brings back vectors that are missing or damaged.
     """
@@ -121,7 +127,10 @@ def rebuild(
 
 @app.command(rich_help_panel="Registry")
 def rm(
-    models: Annotated[list[str], typer.Argument(metavar="MODEL...", help=_MODELS_HELP)],
+    models: Annotated[
+        list[str],
+        typer.Argument(metavar="MODEL...", help=_MODELS_HELP, autocompletion=completion.models),
+    ],
     vectors_only: Annotated[
         bool,
         typer.Option("--vectors-only", help="Keep the manifest and scores, for a later rebuild."),
@@ -156,7 +165,7 @@ def gc(
     json: options.Json = False,
     registry: options.RegistryDir = None,
 ) -> None:
-    """Free the space of the cache and of what crashes left. No model is removed."""
+    """Free the cache and what crashes left. No model is removed."""
     collected = embzoo.Registry(registry).gc(keep=keep, dry_run=dry_run)
     if json:
         garbage = [

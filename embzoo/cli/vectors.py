@@ -81,7 +81,7 @@ def apply(
     json: options.Json = False,
     registry: options.RegistryDir = None,
 ) -> None:
-    """Apply post-processors to a stored model. The result is a child model."""
+    """Apply post-processors to a stored model, making a child model."""
     with show_progress() as listener:
         child = embzoo.apply(
             model, spec, name=name, threads=threads, registry=registry, listener=listener

@@ -67,11 +67,9 @@ class Found:
         is_pattern = re.search(r"[*?[]", pattern) and "\0" not in pattern
         matches = glob.glob(pattern, recursive=True) if is_pattern else []  # noqa: PTH207
         if not matches:
-            like_path = re.fullmatch(r"\S*[/.*]\w\S*", pattern)
-            hint = " From Python, pass sentences as token lists: [s.split() for s in sentences]."
             raise CorpusError(
                 f"There is no file or folder {'that matches ' if is_pattern else ''}"
-                f"{pattern[:200]!r}.{'' if like_path else hint}"
+                f"{pattern[:200]!r}.{_hint(pattern)}"
             )
         before, asked = len(self.files), suffix_of(pattern)
         for name in sorted(matches, key=_order):
@@ -146,6 +144,15 @@ class Found:
 def listed(names: list[str]) -> str:
     more = f" and {len(names) - _SHOWN:,} more" if len(names) > _SHOWN else ""
     return ", ".join(names[:_SHOWN]) + more
+
+
+def _hint(name: str) -> str:
+    """What may have been meant by a name that is no path."""
+    if re.fullmatch(r"[^\s|]*[/.*][^\W\d][^\s|]*", name):
+        return ""
+    if re.fullmatch(r"@\S+|\S*[-|]\S*", name):
+        return " If that is a spec, put it before the corpus."
+    return " From Python, pass sentences as token lists: [s.split() for s in sentences]."
 
 
 def _on_disk(name: str) -> CorpusFile:

@@ -27,7 +27,7 @@ def corpus_label(manifest: Manifest) -> str | None:
 def _corpus_label(model: Summary) -> str | None:
     origin = model.corpus or model.imported or {}
     paths = origin.get("paths") or origin.get("path")
-    if not paths:
+    if not paths or paths == ["-"]:
         return str(origin["source"]) if "source" in origin else None
     first, *others = paths if isinstance(paths, list) else [paths]
     return os.path.basename(str(first)) + (f" +{len(others)}" if others else "")  # noqa: PTH119

@@ -182,4 +182,11 @@ def _settings(entrants: Iterable[Entrant]) -> list[Setting]:
         key = key_of(code, manifest["backend"], manifest["device"]) if methods else manifest["id"]
         method = methods[0] if methods else entrant.name
         settings.setdefault(key, Setting(method, manifest["spec"])).entrants.append(entrant)
+    for setting in settings.values():
+        # A child that is aligned, or that repeats a build, would make its seed count twice.
+        ranked = sorted(
+            setting.entrants, key=lambda e: (len(e.outcomes), "parent" not in e.manifest)
+        )
+        kept = {entrant.manifest["seed"]: entrant for entrant in ranked}
+        setting.entrants[:] = [e for e in setting.entrants if e is kept[e.manifest["seed"]]]
     return list(settings.values())

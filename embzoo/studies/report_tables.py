@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from embzoo.display import csv_text
@@ -54,9 +55,11 @@ class Comparison:
 
     @property
     def shared_stages(self) -> list[str]:
-        """The stages that every setting has. Tables leave them out."""
-        first, *others = (split_stages(setting.spec) for setting in self.settings)
-        return [stage for stage in first if others and all(stage in other for other in others)]
+        """The stages that every setting has, in the same order. Tables leave them out."""
+        specs = [split_stages(setting.spec) for setting in self.settings]
+        common = set(specs[0]).intersection(*specs) if len(specs) > 1 else set()
+        places = zip(*(filter(common.__contains__, spec) for spec in specs), strict=False)
+        return [stages[0] for stages in takewhile(lambda stages: len(set(stages)) == 1, places)]
 
 
 class Table(NamedTuple):
@@ -165,7 +168,10 @@ def _records(comparison: Comparison) -> Iterator[dict[str, Any]]:
 
 
 def _short(spec: str, shared: list[str]) -> str:
-    return "|".join(stage for stage in split_stages(spec) if stage not in shared)
+    stages = split_stages(spec)
+    for stage in shared:
+        stages.remove(stage)
+    return "|".join(stages) or "no further stage"
 
 
 def _choice(best: Best, shared: list[str]) -> str:
