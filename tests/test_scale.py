@@ -5,7 +5,6 @@ import pytest
 
 import embzoo
 from embzoo.compute.resources import open_job
-from embzoo.compute.scratch import backing_file
 from embzoo.errors import BuildError
 from embzoo.pairs.kernels import count_rows, drop_zeros, outer_cells, subsample
 from embzoo.plugin import LINE_END
@@ -50,12 +49,16 @@ def test_subsampling_does_not_repeat_after_four_billion_tokens():
     assert not np.array_equal(*(subsample(tokens, start, keep, True, 0) for start in (0, 2**32)))
 
 
+def is_mapped(array):
+    return isinstance(array, np.memmap) or (array is not None and is_mapped(array.base))
+
+
 def test_working_arrays_go_to_files_once_they_fill_half_the_budget(tmp_path):
     with open_job(tmp_path, memory="1M") as job:
         first, second = job.zeros((100_000,)), job.zeros((100_000,))
-        assert backing_file(first) is None and backing_file(second) and not second.any()
+        assert not is_mapped(first) and is_mapped(second) and not second.any()
         del first
-        assert backing_file(job.zeros((100_000,))) is None
+        assert not is_mapped(job.zeros((100_000,)))
 
 
 @pytest.mark.parametrize("method", ["svd", "sgns", "glove"])
