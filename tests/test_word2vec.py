@@ -74,7 +74,8 @@ def test_a_step_follows_the_gradient_of_its_objective(method, dimensions, backen
         stepper = backend(objective, initial.astype(np.float32), 4, replace(job, threads=2))
         for slots in (batch.inputs, batch.outputs):
             slots.rates[:] = 0.05  # one rate for all rows: no cap
-        list(stepper.train([stepper.stage(batch)]))  # the outputs start at zero, where half the gradient is too
+        # A first step, because the outputs start at zero, where half the gradient is too.
+        list(stepper.train([stepper.stage(batch)]))
         before = stepper.tables()
         (results,) = stepper.train([stepper.stage(batch)])
         after = stepper.tables()

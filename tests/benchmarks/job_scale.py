@@ -50,8 +50,9 @@ def costs(bench, corpus):
                 found[f"{name}, per {unit}"] = step["seconds"] / size * 1e9
         disk = sum(file.stat().st_size for file in home.rglob("*") if file.is_file())
         print(
-            f"{method}: {tokens:,} tokens, {len(model):,} words, {cells} cells,"
-            f" {run.seconds:.1f} s, {run.private / 1e6:.0f} MB private, {disk / 1e6:.0f} MB on disk so far",
+            f"{method}: {tokens:,} tokens, {len(model):,} words, {cells} cells,",
+            f"{run.seconds:.1f} s, {run.private / 1e6:.0f} MB private,",
+            f"{disk / 1e6:.0f} MB on disk so far",
             flush=True,
         )
     shutil.rmtree(home)
