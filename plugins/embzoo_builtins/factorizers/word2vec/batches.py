@@ -108,7 +108,7 @@ def block_windows(positions: Ints, width: int, blocks: int) -> Ints:
 
 
 def _slots(rows: Ints, noise: int, load: float, expected: Floats, step_rates: Floats) -> Slots:
-    slots = Slots(rows, np.empty(rows.shape, np.float32), np.empty(rows.shape, np.bool_))
+    slots = Slots(rows, np.zeros(rows.shape, np.float32), np.zeros(rows.shape, np.bool_))
     _rate_slots(slots, noise, load, expected, step_rates)
     return slots
 
@@ -169,22 +169,24 @@ def _rate_slots(
     Noise draws count only by their expectation. Slowing a row whenever it is drawn would weaken
     its negative examples against its positive ones, and so shift what it learns.
     """
-    rows, rates, shared = slots
-    uses = np.zeros(len(expected) + 1, np.int64)  # all uses, and from bit 32 those in the text
+    rows, rates, shared = slots.rows.ravel(), slots.rates.ravel(), slots.shared.ravel()
+    width = slots.rows.shape[1]
+    uses = np.zeros(len(expected), np.int64)  # all uses, and from bit 32 those in the text
+    per_step = len(rows) // max(len(step_rates), 1)
+    used = np.empty(per_step, np.uint64)
     for step, rate in enumerate(step_rates):
-        per_step = len(rows) // len(step_rates)
-        blocks = range(step * per_step, (step + 1) * per_step)
-        for block in blocks:
-            for slot in range(rows.shape[1]):
-                uses[rows[block, slot]] += 1 + ((slot >= noise) << 32)
-        uses[-1] = 0
-        for block in blocks:
-            for slot in range(rows.shape[1]):
-                row = rows[block, slot]
-                actual = (uses[row] >> 32) * load
-                burst = min((actual * (1 / PASSING_LOAD)) ** 2, actual * (1 / STEADY_LOAD))
-                rates[block, slot] = rate / max(1.0, expected[row] * (1 / STEADY_LOAD), burst)
-                shared[block, slot] = uses[row] & 0xFFFFFFFF > 1
-        for block in blocks:
-            for slot in range(rows.shape[1]):
-                uses[rows[block, slot]] = 0
+        count = 0
+        for start in range(step * per_step, (step + 1) * per_step, width):
+            for slot in range(width):
+                at = np.uint64(start + slot)
+                if rows[at] >= 0:
+                    uses[np.uint64(rows[at])] += 1 + ((slot >= noise) << 32)
+                    used[count], count = at, count + 1
+        for at in used[:count]:
+            row = np.uint64(rows[at])
+            actual = (uses[row] >> 32) * load
+            burst = min((actual * (1 / PASSING_LOAD)) ** 2, actual * (1 / STEADY_LOAD))
+            rates[at] = rate / max(1.0, expected[row] * (1 / STEADY_LOAD), burst)
+            shared[at] = uses[row] & 0xFFFFFFFF > 1
+        for at in used[:count]:
+            uses[np.uint64(rows[at])] = 0

@@ -3,6 +3,7 @@
 import numpy as np
 
 from embzoo.plugin import Floats, Ints
+from embzoo.plugin.kernels import prefetch
 from embzoo_builtins.factorizers.dimensions import LINE
 from embzoo_builtins.factorizers.lockstep import lean_inline
 from embzoo_builtins.factorizers.simd import fma, full, join, load, quarter, store, total
@@ -34,7 +35,7 @@ def update_block(
     _sum_errors(table, layout, sheets.output_rows[at], noise, ranges, desk)
     buffer = layout.output_buffers + place * batch.outputs.rows.shape[1] * layout.stride
     _move_outputs(
-        table, layout, batch.outputs, block, buffer, sheets.hidden_rows[at], noise, ranges, desk
+        table, layout, objective, batch, block, buffer, sheets.hidden_rows[at], ranges, desk
     )
     buffer = layout.input_buffers + place * batch.inputs.rows.shape[1] * layout.stride
     if objective.averages_context:
@@ -57,6 +58,8 @@ def _find_pulls(
             scores = full(0, _SCORES)
             for part in range(SLICES):
                 scores = scores + load(sheets.scores[part, at[1]], tile * _SCORES, _SCORES)
+                # The block before comes next, and another core wrote its other parts.
+                prefetch(sheets.scores[part, at[1]], tile * _SCORES - sheets.scores.shape[2])
             examples = join(
                 load(pairing, anchors[slot] * BLOCK + token, TILE),
                 load(pairing, anchors[slot + 1] * BLOCK + token, TILE),
@@ -96,19 +99,26 @@ def _sum_errors(
 
 @lean_inline
 def _move_outputs(
-    table: Floats, layout: Layout, outputs: Slots, block: int, buffer: int, hidden: Ints,
-    noise: int,
-    ranges: Ints, desk: Desk,
+    table: Floats, layout: Layout, objective: Objective, batch: Batch, block: int, buffer: int,
+    hidden: Ints, ranges: Ints, desk: Desk,
 ) -> None:  # fmt: skip
+    outputs, anchors, reach = batch.outputs, batch.anchors[block], len(objective.weights) // 2
+    slack = 0 if objective.averages_context else reach
     for slot in range(0, outputs.rows.shape[1], TILE):
         if outputs.rows[block, slot] < 0:
             break
+        first, last = 0, BLOCK
+        if slot >= objective.noise_rows:
+            first = max(anchors[slot] - reach - slack, 0)
+            last = min(anchors[slot + TILE - 1] - reach + slack + 1, BLOCK)
         count = 0
-        for group in range(_GROUPS):
-            if slot < noise or ranges[2 * group] - TILE < slot < ranges[2 * group + 1]:
-                for token in range(group * TILE, (group + 1) * TILE):
-                    set_term(desk, count, hidden[np.uint64(token)], slot * BLOCK + token)
-                    count += 1
+        for token in range(first, last):
+            low, high = (
+                ranges[np.uint64(token // TILE * 2)],
+                ranges[np.uint64(token // TILE * 2 + 1)],
+            )
+            set_term(desk, count, hidden[np.uint64(token)], slot * BLOCK + token)
+            count += (slot < objective.noise_rows) | ((low - TILE < slot) & (slot < high))
         buffer = _aim(outputs, block, slot, layout.outputs, buffer, layout, desk)
         combine(table, layout.stride, desk.pulls, BLOCK, count, desk)
 

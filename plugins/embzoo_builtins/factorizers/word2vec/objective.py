@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from embzoo.plugin import Association, CorpusError, Floats, Ints
+from embzoo.plugin import LINE_END, Association, CorpusError, Floats, Ints, spans
 from embzoo.plugin.kernels import kernel
 
 BLOCK = 32
@@ -19,6 +19,7 @@ BLOCK = 32
 TILE = 4
 _FEWEST_NOISE_ROWS = {"skip-gram": 16, "cbow": 24}
 _MOST_NOISE_ROWS = 128
+_SAMPLE_TOKENS = 1 << 12
 _EXAMPLES_PER_NOISE_ROW = 96
 
 
@@ -60,7 +61,8 @@ class Objective(NamedTuple):
             negatives, noise = float(association.negatives), association.noise
             needed = BLOCK * examples * negatives / _EXAMPLES_PER_NOISE_ROW
             fewest = _FEWEST_NOISE_ROWS["cbow" if averages_context else "skip-gram"]
-            noise_rows = int(np.clip(TILE * math.ceil(needed / TILE), fewest, _MOST_NOISE_ROWS))
+            needed = max(needed, fewest) * (1 if averages_context else _window_fill(association))
+            noise_rows = int(np.clip(TILE * math.ceil(needed / TILE), 2 * TILE, _MOST_NOISE_ROWS))
         load = examples * (
             np.bincount(rows, np.repeat(shares, np.diff(starts))) + negatives * noise
         )
@@ -92,6 +94,16 @@ class Objective(NamedTuple):
     @property
     def untrained_loss(self) -> float:
         return math.log(2) * float(self.expected_load.sum()) / self.examples_per_token
+
+
+def _window_fill(association: Association) -> float:
+    """The share of a window's weight that line ends leave, estimated across the corpus."""
+    tokens, window = association.corpus.tokens, association.window
+    samples = spans(len(tokens), _SAMPLE_TOKENS)
+    drawn = np.concatenate([window.draw(tokens, *s, 0) for s in samples[:: len(samples) // 16 + 1]])
+    lengths = np.diff(np.flatnonzero(drawn <= LINE_END), prepend=-1, append=len(drawn)) - 1
+    pairs = [np.maximum(lengths - distance, 0).sum() for distance in window.distances]
+    return float(window.weights @ pairs / window.weights.sum() / max(lengths.sum(), 1))
 
 
 @kernel
