@@ -64,8 +64,8 @@ def bench_skipgram_jax(bench):
 
 
 def bench_skipgram_d100(bench):
-    """Two epochs of skip-gram with 100 dimensions."""
-    compare(bench, "sgns", dimensions=100, epochs=2)
+    """Skip-gram with 100 dimensions."""
+    compare(bench, "sgns", dimensions=100)
 
 
 def bench_skipgram_win10(bench):
@@ -74,13 +74,13 @@ def bench_skipgram_win10(bench):
 
 
 def bench_skipgram_short(bench):
-    """Two epochs of skip-gram on the same text in lines of 3 to 8 tokens."""
+    """Skip-gram on the same text in lines of 3 to 8 tokens."""
     words, short = bench.corpus().read_text().split(), bench.work / "short-lines.txt"
     starts = np.cumsum(np.random.default_rng(0).integers(3, 9, len(words) // 3))
     with short.open("w") as file:
         for start, stop in zip([0, *starts], starts[starts < len(words)], strict=False):
             file.write(" ".join(words[start:stop]) + "\n")
-    compare(bench, "sgns", corpus=short, epochs=2)
+    compare(bench, "sgns", corpus=short)
 
 
 def bench_cbow(bench):
