@@ -105,7 +105,7 @@ def test_a_first_session(corpus_file):
     assert cli_json("list")[1]["id"] == model_id == cli_json("show", "first")["id"]
     assert cli_json("similar", model_id[:6], "t1w1", "-n", "3")[2]["word"].startswith("t1")
     assert cli_json("analogy", "latest", "t1w1", "t1w2", "t2w1")[0]["word"].startswith("t2")
-    assert "Did you mean 't1w1'" in cli_error("similar", "latest", "T1W1")
+    assert "Did you mean 't1w1'" in cli_error("similar", "latest", "t1ww1")
     assert "no file or folder 'missing.txt'" in cli_error("build", "missing.txt")
     assert "hurts SVD" in run_cli("explain", "sppmi").stdout
 
