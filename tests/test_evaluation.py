@@ -48,7 +48,7 @@ def planted(tmp_path):
     "policy", [{}, {"unknown": "keep"}, {"case": "exact"}, {"top": 500}], ids=str
 )
 def test_scores_equal_gensims(planted, policy):
-    from gensim.models import KeyedVectors
+    KeyedVectors = pytest.importorskip("gensim.models").KeyedVectors
 
     model, pairs, questions = planted
     peer = KeyedVectors(12)

@@ -43,7 +43,7 @@ def out(tmp_path):
     ],
 )
 def test_gensim_and_import_get_the_same_bits(model, out, filename, format, options):
-    from gensim.models import KeyedVectors
+    KeyedVectors = pytest.importorskip("gensim.models").KeyedVectors
 
     assert model.export(out / filename, format) == [out / filename]
     theirs = KeyedVectors.load_word2vec_format(out / filename, **options)
@@ -87,6 +87,7 @@ def test_numpy_and_the_projector(model, out):
 
 
 def test_to_gensim_answers_alike(corpus_file):
+    pytest.importorskip("gensim")
     model = embzoo.build("svd-d8", corpus_file)
     keyed = model.to_gensim()
     theirs, ours = dict(keyed.most_similar("t0w0")), dict(model.most_similar("t0w0"))

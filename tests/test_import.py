@@ -227,7 +227,7 @@ PUBLIC_REFUSED = {
 
 @pytest.mark.parametrize("filename", PUBLIC)
 def test_public_files_load_as_gensim_reads_them(data, filename):
-    from gensim.models import KeyedVectors
+    KeyedVectors = pytest.importorskip("gensim.models").KeyedVectors
 
     path, options = data / "vectors" / filename, PUBLIC[filename]
     theirs = KeyedVectors.load_word2vec_format(path, **options)
