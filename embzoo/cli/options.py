@@ -28,6 +28,10 @@ Memory = Annotated[
     str | None,
     typer.Option(metavar="SIZE", help="A budget such as 4G; by default 75% of what is free."),
 ]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler."),
+]
 Corpora = Annotated[
     list[str] | None,
     typer.Argument(

@@ -3,12 +3,12 @@
 import hashlib
 import math
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -20,6 +20,8 @@ from embzoo.compute.scratch import Spool, aligned_zeros
 
 T = TypeVar("T")
 R = TypeVar("R")
+Part = tuple[Array, ...]
+"""A piece of a large result."""
 
 
 def derive_seed(seed: int, *purpose: object) -> int:
@@ -37,6 +39,16 @@ def balanced_spans(offsets: Ints, load: int) -> list[tuple[int, int]]:
     marks = np.searchsorted(offsets, np.arange(offsets[0], offsets[-1], load))
     edges = np.unique(np.concatenate([[0], marks, [len(offsets) - 1]])).tolist()
     return list(pairwise(edges))
+
+
+class Workers(Protocol):
+    """Other machines that see the job's scratch folder."""
+
+    @property
+    def shares(self) -> int: ...
+    def spread(
+        self, job: "Job", function: Callable[["Job", T], Iterable[Part]], items: Sequence[T]
+    ) -> Iterator[Part]: ...
 
 
 @dataclass(frozen=True)
@@ -57,6 +69,7 @@ class Job:
     """A folder that outlives an interrupted build, for this stage and input alone."""
     facts: dict[str, Any] = field(default_factory=dict)
     """What the stage found out, as JSON values. The manifest records them."""
+    workers: Workers | None = None
     _resident: WeakValueDictionary[int, Any] = field(default_factory=WeakValueDictionary)
 
     def map(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
@@ -72,6 +85,23 @@ class Job:
     def each(self, function: Callable[[T], object], items: Iterable[T]) -> None:
         """Apply `function` on the job's threads, for its effect."""
         deque(self.map(function, items), maxlen=0)
+
+    @property
+    def shares(self) -> int:
+        """How many items `spread` needs to keep every machine busy."""
+        return self.workers.shares if self.workers else 1
+
+    def spread(
+        self, function: Callable[["Job", T], Iterable[Part]], items: Sequence[T]
+    ) -> Iterator[Part]:
+        """The parts that `function` yields for each item, in order, made here or on a cluster.
+
+        It is given a job to use the threads and memory of, but not the seed. It and the items must
+        be picklable; large arrays travel as files.
+        """
+        if self.workers:
+            return self.workers.spread(self, function, items)
+        return chain.from_iterable(function(self, item) for item in items)
 
     def progress(self, fraction: float, detail: str = "") -> None:
         self.listener.advanced(fraction, detail)

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from embzoo.arrays import Floats, Ints
-from embzoo.compute.job import Job, balanced_spans, spans
+from embzoo.compute.job import Job, Part, balanced_spans, spans
 from embzoo.compute.scratch import release
 from embzoo.corpus.stream import Corpus
 from embzoo.pairs.matrix import Matrix, Rows
@@ -30,13 +31,24 @@ def count_pairs(corpus: Corpus, window: Window, job: Job) -> Counts:
     starts = np.concatenate([[0], np.cumsum(occurrences)])
     weights = np.asarray(window.weights, np.float64) / window.draws
     totals = np.zeros(len(occurrences))
-    per_pass = min(max(_POSITIONS_PER_PASS, len(tokens) // 16), max(job.memory // 32, 1))
-    parts = (
-        rows
-        for span in balanced_spans(starts, per_pass)
-        for rows in _count_span(tokens, starts, span, weights, totals, job)
+    per_pass = min(
+        max(_POSITIONS_PER_PASS, len(tokens) // 16),
+        max(job.memory // 32, 1),
+        int(starts[-1]) // job.shares + 1,
     )
-    matrix = Matrix.from_rows(parts, job)
+    parts = job.spread(
+        partial(_count_span, tokens, starts, weights), balanced_spans(starts, per_pass)
+    )
+
+    def rows() -> Iterator[Rows]:
+        done = 0
+        for lengths, columns, values, sums in parts:
+            totals[done : done + len(sums)] = sums
+            done += len(sums)
+            job.progress(starts[done] / max(starts[-1], 1))
+            yield lengths, columns, values
+
+    matrix = Matrix.from_rows(rows(), job)
     release(corpus.tokens)
     job.facts["cells"] = matrix.cells
     return Counts(matrix.offsets, matrix.columns, matrix.values, totals)
@@ -50,37 +62,39 @@ def _draw(corpus: Corpus, window: Window, job: Job) -> tuple[Ints, Ints]:
     if window.keep is None:
         return tokens, corpus.counts
     spool, occurrences = job.spool(np.int32), np.zeros(len(corpus.words), np.int64)
-    tasks = [
-        (*span, draw)
-        for draw in range(window.draws)
-        for span in spans(len(tokens), _TOKENS_PER_TASK)
-    ]
-    for part in job.map(lambda task: window.draw(tokens, *task), tasks):
+    shards = spans(len(tokens), len(tokens) // job.shares + 1)
+    tasks = [(*shard, draw) for draw in range(window.draws) for shard in shards]
+    for (part,) in job.spread(partial(_draw_shard, tokens, window), tasks):
         spool.append(part)
         tally(part, occurrences)
     return spool.finish(), occurrences
 
 
+def _draw_shard(
+    tokens: Ints, window: Window, job: Job, shard: tuple[int, int, int]
+) -> Iterator[Part]:
+    start, stop, number = shard
+
+    def draw(span: tuple[int, int]) -> Part:
+        return (window.draw(tokens, start + span[0], start + span[1], number),)
+
+    return job.map(draw, spans(stop - start, _TOKENS_PER_TASK))
+
+
 def _count_span(
-    tokens: Ints, starts: Ints, span: tuple[int, int], weights: Floats, totals: Floats, job: Job
-) -> Iterator[Rows]:
+    tokens: Ints, starts: Ints, weights: Floats, job: Job, span: tuple[int, int]
+) -> Iterator[Part]:
     """Index the positions of a range of words in one pass, then fill their rows."""
     from embzoo.pairs.kernels import count_rows, index_positions
 
-    first, last = span
+    (first, last), size = span, len(starts) - 1
     local = starts[first : last + 1] - starts[first]
     positions = job.zeros((int(local[-1]),), np.int64)
     index_positions(tokens, first, local[:-1].copy(), positions)
 
-    def count(rows: tuple[int, int]) -> Rows:
-        low, high = rows
-        lengths, columns, values, totals[first + low : first + high] = count_rows(
-            tokens, positions, local[low : high + 1], weights, len(totals)
-        )
-        return lengths, columns, values
+    def count(rows: tuple[int, int]) -> Part:
+        return count_rows(tokens, positions, local[rows[0] : rows[1] + 1], weights, size)
 
     # Each task clears an accumulator of a row's size, so it must have more work than that.
-    tasks = balanced_spans(local, max(_PAIRS_PER_TASK, len(totals)) // (2 * len(weights)) + 1)
-    for (_, high), rows in zip(tasks, job.map(count, tasks), strict=True):
-        job.progress(starts[first + high] / max(starts[-1], 1))
-        yield rows
+    load = max(_PAIRS_PER_TASK, size) // (2 * len(weights)) + 1
+    return job.map(count, balanced_spans(local, load))

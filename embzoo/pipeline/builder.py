@@ -1,30 +1,39 @@
 """A build from end to end: parse, plan, run, record."""
 
-from collections.abc import Iterator
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Unpack
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, NamedTuple, TypeVar, Unpack
 
+from embzoo.cluster.connecting import connect
+from embzoo.cluster.needs import ClusterError, Needs
 from embzoo.compute.job import Job
 from embzoo.compute.progress import Listener
 from embzoo.compute.resources import check_budget, choose_backend, open_job
 from embzoo.contracts.catalog import installed
 from embzoo.corpus.source import Reading, Source
 from embzoo.corpus.sources import CorpusLike, find_source
-from embzoo.errors import BuildError
+from embzoo.errors import BuildError, EmbzooError
 from embzoo.model.model import Model
 from embzoo.pipeline.cache import StageCache
 from embzoo.pipeline.guards import blamed
 from embzoo.pipeline.provenance import record
 from embzoo.pipeline.recipe import Recipe
 from embzoo.pipeline.runner import Runner
+from embzoo.pipeline.sent import SentText
 from embzoo.pipeline.steps import Steps
 from embzoo.pipeline.text import Text
 from embzoo.registry.home import clear_debris, scratch_folder
 from embzoo.registry.registry import Registry, RegistryLike, check_name
 from embzoo.spec.plan import Input, plan
 
+if TYPE_CHECKING:
+    from embzoo.cluster.tasks import Cluster
+
+R = TypeVar("R")
 DEFAULT_SPEC = "@default"
 MAX_SEED = 2**63 - 1
 
@@ -52,10 +61,49 @@ class Builder:
     registry: Registry
     cache: StageCache
     job: Job
+    cluster: Cluster | None = None
+    sent: Text | None = None
+    """On a worker, the text that another machine has read."""
 
     @cached_property
     def text(self) -> Text:
-        return Text(self.source, self.cache, self.job)
+        return self.sent or Text(self.source, self.cache, self.job)
+
+    @contextmanager
+    def on_cluster(
+        self,
+        scheduler: str | None,
+        recipes: Iterable[Recipe],
+        threads: int | None,
+        memory: int | str | None,
+        tasks: Iterable[str] = (),
+    ) -> Iterator[Builder]:
+        """A builder whose `each` uses the scheduler's workers. They must have what is named."""
+        if scheduler is None:
+            yield self
+            return
+        stages = (stage.name for recipe in recipes for stage in recipe.plan.stages)
+        needs = Needs.of(self.registry.home, self.job.scratch, stages, tasks)
+        with connect(scheduler, needs, threads, memory) as cluster:
+            yield replace(self, cluster=cluster)
+        clear_debris(self.registry.home)  # of workers that were lost
+
+    def each(
+        self,
+        function: Callable[[Builder, Sequence[Recipe]], R],
+        groups: Sequence[Sequence[Recipe]],
+    ) -> Iterator[tuple[int, R | ClusterError]]:
+        """Each group's index and result, as they come; an error if it killed its workers."""
+        if self.cluster is None or not groups:
+            return enumerate(function(self, group) for group in groups)
+        text_hash = self.text.facts["sha256"]
+        orders = [
+            (index == 0, [_Order.of(recipe, text_hash) for recipe in group])
+            for index, group in enumerate(groups)
+        ]
+        text = SentText(self.text, self.job)
+        task = partial(_on_worker, function, text, self.registry, self.cache)
+        return self.cluster.run(self.job, task, orders, spreads=True)
 
     def build(self, recipe: Recipe) -> Model:
         """The recipe's model: the stored one if the registry has it."""
@@ -65,6 +113,11 @@ class Builder:
         if stored is not None and self.cache.enabled:
             self.job.listener.noted(f"Reused the stored model {stored.id}; nothing was computed.")
             return stored
+        if self.cluster is not None:
+            [(_, outcome)] = self.each(_build_only, [[recipe]])
+            if isinstance(outcome, ClusterError):
+                raise outcome
+            return self.registry.load(outcome)
         with scratch_folder(self.registry.home) as scratch:
             steps = Steps(replace(self.job, seed=recipe.seed, scratch=scratch))
             text.report(steps)
@@ -83,6 +136,63 @@ class Builder:
             )
         self.cache.trim()
         return model
+
+
+class _Order(NamedTuple):
+    """A recipe for a worker, which plans it with its own plugins and must reach the same id."""
+
+    spec: str
+    typed: str
+    seed: int
+    device: str
+    backend: str
+    id: str
+    has_files: bool
+
+    @classmethod
+    def of(cls, recipe: Recipe, text_hash: str) -> _Order:
+        planned, model_id = recipe.plan, recipe.keys(text_hash).model
+        settings = recipe.seed, recipe.device, recipe.backend
+        has_files = any(stage["files"] for stage in recipe.records)
+        return cls(planned.spec, planned.typed, *settings, model_id, has_files)
+
+    def recipe(self, text: Text) -> Recipe:
+        from embzoo.cluster.tasks import worker_name
+
+        refusal = f"The worker {worker_name()} cannot build {self.typed}."
+        remedy = "A file in a spec must be the same on every worker: name it by its full path."
+        try:
+            recipe = make_recipe(
+                self.spec,
+                text.source.input,
+                seed=self.seed,
+                device=self.device,
+                backend=self.backend,
+            )
+        except EmbzooError as error:
+            advice = f" {remedy}" if self.has_files else ""
+            raise ClusterError(f"{refusal} {error}{advice}") from error
+        if recipe.keys(text.facts["sha256"]).model != self.id:
+            raise ClusterError(f"{refusal} It finds other content in a file. {remedy}")
+        return replace(recipe, plan=replace(recipe.plan, typed=self.typed))
+
+
+def _on_worker(
+    function: Callable[[Builder, Sequence[Recipe]], R],
+    text: SentText,
+    registry: Registry,
+    cache: StageCache,
+    job: Job,
+    group: tuple[bool, list[_Order]],
+) -> R:
+    first, orders = group
+    text.arrive(job, first)
+    builder = Builder(text.source, registry, cache, job, sent=text)
+    return function(builder, [order.recipe(text) for order in orders])
+
+
+def _build_only(builder: Builder, recipes: Sequence[Recipe]) -> str:
+    return builder.build(recipes[0]).id
 
 
 @contextmanager
@@ -115,6 +225,7 @@ def build(
     backend: str | None = None,
     memory: int | str | None = None,
     cache: bool = True,
+    scheduler: str | None = None,
     registry: RegistryLike = None,
     listener: Listener | None = None,
     **reading: Unpack[Reading],
@@ -122,15 +233,24 @@ def build(
     """Build the model that `spec` describes, store it and return it.
 
     `corpus` is a path, several paths or an iterable of token lists; without one, the demo corpus
-    is used. With `cache=False` every stage is computed anew. Neither `threads` nor `memory`
-    changes the result.
+    is used. With `cache=False` every stage is computed anew. `scheduler` is the address of a Dask
+    scheduler, whose workers then do the work. Neither it nor `threads` or `memory` changes the
+    result.
     """
     if name is not None:
         check_name(name)
     check_budget(memory)
     source = find_source(corpus, **reading)
     recipe = make_recipe(spec, source.input, seed=seed, device=device, backend=backend)
-    with open_builder(
-        source, registry=registry, threads=threads, memory=memory, cache=cache, listener=listener
-    ) as builder:
+    with (
+        open_builder(
+            source,
+            registry=registry,
+            threads=threads,
+            memory=memory,
+            cache=cache,
+            listener=listener,
+        ) as opened,
+        opened.on_cluster(scheduler, [recipe], threads, memory) as builder,
+    ):
         return builder.registry.announce(builder.build(recipe), name)

@@ -1,10 +1,15 @@
 """Builds and scores every spec of a grid, sharing all the work that they have in common."""
 
-from collections.abc import Iterable, Sequence
+import os
+from collections import Counter
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Literal, Unpack
 
+from embzoo.cluster.needs import ClusterError
 from embzoo.compute.progress import Listener
+from embzoo.compute.resources import check_budget, parse_size
 from embzoo.corpus.source import Reading
 from embzoo.corpus.sources import CorpusLike, find_source
 from embzoo.errors import EmbzooError
@@ -12,8 +17,9 @@ from embzoo.evaluation.evaluate import examine, stored_scores
 from embzoo.evaluation.sets import Exam, SetsLike, prepare_exam
 from embzoo.evaluation.vocabulary import Policy
 from embzoo.pipeline.builder import Builder, open_builder
-from embzoo.pipeline.cache import StageCache
+from embzoo.pipeline.cache import DEFAULT_SIZE, StageCache
 from embzoo.pipeline.recipe import Recipe
+from embzoo.registry.cleanup import cache_entries, evict
 from embzoo.registry.registry import RegistryLike
 from embzoo.registry.scores import Score
 from embzoo.studies.sweep_plan import Skipped, Work, estimate_work, group_by_factors, plan_grid
@@ -59,6 +65,7 @@ def sweep(
     device: str = "auto",
     backend: str | None = None,
     memory: int | str | None = None,
+    scheduler: str | None = None,
     registry: RegistryLike = None,
     listener: Listener | None = None,
     **reading: Unpack[Reading],
@@ -66,36 +73,88 @@ def sweep(
     """Build each spec of `grid` with each seed, and score it on `sets` (on none if empty).
 
     What the registry already has is not done again, so running a sweep again resumes it. A build
-    that fails is recorded in its `Run`, and the rest go on.
+    that fails is recorded in its `Run`, and the rest go on. `scheduler` is the address of a Dask
+    scheduler, whose workers then build side by side, with `threads` and `memory` for each build.
     """
+    check_budget(memory)
     source = find_source(corpus, **reading)
     recipes, skipped = plan_grid(grid, source.input, seeds, device, backend)
     exam = prepare_exam(sets, Policy(unknown, case, top), task, set_encoding)
-    with open_builder(
-        source, registry=registry, threads=threads, memory=memory, listener=listener
-    ) as opened:
+    tasks = {one.task.name for one in exam.sets}
+    with (
+        open_builder(
+            source, registry=registry, threads=threads, memory=memory, listener=listener
+        ) as local,
+        local.on_cluster(scheduler, recipes, threads, memory, tasks) as opened,
+    ):
         builder = replace(opened, cache=_HeldCache(opened.registry.home))
         note = builder.job.listener.noted
         for combination in skipped:
             note(f"Skipped {combination.spec}: {combination.reason}")
         groups = group_by_factors(recipes, builder.text.facts["sha256"])
-        runs: list[Run] = []
         if dry_run:
             surveyed = [(r, _survey(builder, r, exam, keep_vectors)) for g in groups for r in g]
             pending = [recipe for recipe, run in surveyed if run.status == "planned"]
             work = estimate_work(builder, pending, keep_vectors)
             return Sweep([run for _, run in surveyed], skipped, work)
-        total = sum(map(len, groups))
-        for group in groups:
-            last = len(runs) + len(group)
-            place = f"{len(runs) + 1}-{last}" if len(group) > 1 else last
-            note(f"[{place} of {total}] {group[0].plan.typed}, seed {group[0].seed}")
-            runs += run_group(builder, group, exam, keep_vectors)
-            opened.cache.trim()
+        runs = _run_groups(builder, groups, exam, keep_vectors)
         kept = (builder.registry.stored(run.id) for run in reversed(runs))
         if (newest := next((model for model in kept if model is not None), None)) is not None:
             builder.registry.announce(newest)
     return Sweep(runs, skipped)
+
+
+def _run_groups(
+    builder: Builder, groups: list[list[Recipe]], exam: Exam, keep_vectors: bool
+) -> list[Run]:
+    """Run the groups here or on the cluster, and keep the cache within its cap meanwhile."""
+    cache, results = _HeldCache(builder.registry.home), {}
+    if builder.cluster:  # what is done needs no worker
+        for index, group in enumerate(groups):
+            runs = [_survey(builder, recipe, exam, keep_vectors) for recipe in group]
+            if all(run.status == "reused" for run in runs):
+                results[index] = runs
+    pending = [index for index in range(len(groups)) if index not in results]
+    keys = [groups[index][0].keys(builder.text.facts["sha256"]) for index in pending]
+    # Groups on a cluster run at the same time, so none may lose a stage to the end of another.
+    needed = Counter(key for group in keys for key in group if builder.cluster)
+    task = partial(_run_numbered, _places(groups), exam, keep_vectors)
+    for at, outcome in builder.each(task, [groups[index] for index in pending]):
+        if isinstance(outcome, ClusterError):
+            group, error = groups[pending[at]], str(outcome)
+            builder.job.listener.noted(f"Failed {group[0].plan.typed}: {error}")
+            surveyed = (_survey(builder, recipe, exam, keep_vectors) for recipe in group)
+            results[pending[at]] = [
+                run if run.status == "reused" else replace(run, status="failed", error=error)
+                for run in surveyed
+            ]
+        else:
+            results[pending[at]] = outcome
+        needed -= Counter(keys[at])
+        cache.trim_all_but(needed)
+    return [run for index in sorted(results) for run in results[index]]
+
+
+def _places(groups: list[list[Recipe]]) -> dict[tuple[str, int], str]:
+    """Where each group stands among the sweep's models, by its first spec and seed."""
+    places, total, last = {}, sum(map(len, groups)), 0
+    for group in groups:
+        first, last = last + 1, last + len(group)
+        place = f"{first}-{last}" if len(group) > 1 else last
+        places[group[0].plan.spec, group[0].seed] = f"[{place} of {total}]"
+    return places
+
+
+def _run_numbered(
+    places: Mapping[tuple[str, int], str],
+    exam: Exam,
+    keep_vectors: bool,
+    builder: Builder,
+    group: Sequence[Recipe],
+) -> list[Run]:
+    planned, seed = group[0].plan, group[0].seed
+    builder.job.listener.noted(f"{places[planned.spec, seed]} {planned.typed}, seed {seed}")
+    return run_group(builder, group, exam, keep_vectors)
 
 
 def run_group(
@@ -152,3 +211,8 @@ class _HeldCache(StageCache):
 
     def trim(self, size: int | str | None = None) -> None:
         pass
+
+    def trim_all_but(self, keys: Container[str]) -> None:
+        """Apply the cap to the entries, and checkpoints, of all other keys."""
+        idle = [e for e in cache_entries(self.folder) if e.path.name.partition(".")[0] not in keys]
+        evict(idle, parse_size(os.environ.get("EMBZOO_CACHE_SIZE") or DEFAULT_SIZE))
