@@ -14,10 +14,10 @@ from embzoo.errors import EmbzooError
 from embzoo.evaluation.outcomes import Outcome
 from embzoo.registry.scores import read_scores
 from embzoo.spec.grid import expand
-from embzoo.studies.report_field import Entrant, Field
-from embzoo.studies.report_gains import find_pairs, gains
-from embzoo.studies.report_tables import settings_table
-from embzoo.studies.report_tuning import Tuner, holm
+from embzoo.studies.report.field import Entrant, Field
+from embzoo.studies.report.gains import find_pairs, gains
+from embzoo.studies.report.tables import settings_table
+from embzoo.studies.report.tuning import Tuner, holm
 from evalsets import model_of, topic_analogies, topic_pairs
 from support import cli_error, cli_json, run_cli
 

@@ -122,7 +122,7 @@ def test_a_missing_file_is_named_plainly(tmp_path):
     assert message == "Error: Cannot use none.txt: No such file or directory.\n"
 
 
-@pytest.mark.parametrize("command", ["rm", "drift latest"])
+@pytest.mark.parametrize("command", ["similar", "eval", "rm", "drift latest"])
 def test_the_shell_completes_models(command, corpus_file):
     model = embzoo.build(SPEC, corpus_file, name="mine")
 

@@ -44,14 +44,11 @@ def build(
     registry: options.RegistryDir = None,
 ) -> None:
     """Build a model from a spec and a corpus."""
-    if _is_corpus(spec):
-        spec, corpus = "@default", [spec, *(corpus or [])]
-    if not corpus:
-        note("No corpus given, so using the demo: the State of the Union addresses.")
+    spec, corpus = spec_and_corpus(spec, corpus)
     with show_progress() as listener:
         model = embzoo.build(
             spec,
-            corpus or None,
+            corpus,
             name=name,
             seed=seed,
             threads=threads,
@@ -81,9 +78,22 @@ def present(model: Model, json: bool, registry: Path | None) -> None:
     note(model.spec, f"{size['words']:,} words, {size['dimensions']:,} dimensions. Its id:")
     say(model.id, style="bold")
     common = model.words[len(model) // 50 :][:100]
-    word = next((word for word in common if word.isalpha()), "WORD")
+    word = next((word for word in common if word.isalpha() and len(word) > 3), "WORD")
     home = ["--registry", str(registry)] if registry else []
     note("Try: " + shlex.join(["embzoo", "similar", "latest", word, *home]))
+
+
+def spec_and_corpus(first: str, rest: list[str] | None) -> tuple[str, list[str] | None]:
+    """What the arguments `[SPEC] [CORPUS]...` mean."""
+    if _is_corpus(first):
+        return "@default", [first, *(rest or [])]
+    return first, corpus_or_demo(rest)
+
+
+def corpus_or_demo(corpus: list[str] | None) -> list[str] | None:
+    if not corpus:
+        note("No corpus given, so using the demo: the State of the Union addresses.")
+    return corpus or None
 
 
 def _is_corpus(argument: str) -> bool:

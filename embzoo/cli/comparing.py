@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import embzoo
-from embzoo.cli import options
+from embzoo.cli import completion, options
+from embzoo.cli.building import corpus_or_demo
 from embzoo.cli.output import note, print_json, print_table, say
 from embzoo.cli.progress import show_progress
 
@@ -42,7 +43,11 @@ SetEncoding = Annotated[
 def evaluate(
     models: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[MODEL]...", help="Ids, prefixes or names; latest by default."),
+        typer.Argument(
+            metavar="[MODEL]...",
+            help="Ids, prefixes or names; latest by default.",
+            autocompletion=completion.models,
+        ),
     ] = None,
     sets: Sets = None,
     unknown: Unknown = "drop",
@@ -151,12 +156,11 @@ def sweep(
         raise typer.BadParameter("Give --seed or --seeds, not both.")
     if sets and no_eval:
         raise typer.BadParameter("Give --set or --no-eval, not both.")
-    if not corpus:
-        note("No corpus given, so using the demo: the State of the Union addresses.")
+    corpus = corpus_or_demo(corpus)
     with show_progress() as listener:
         done = embzoo.sweep(
             grid,
-            corpus or None,
+            corpus,
             sets=[] if no_eval else sets or None,
             seeds=seed or range(1 if seeds is None else seeds),
             keep_vectors=not no_vectors,
@@ -237,7 +241,7 @@ def report(
     registry: options.RegistryDir = None,
 ) -> None:
     """Compare methods, each tuned by cross-validation, with tests of significance."""
-    from embzoo.studies import report_tables as tables
+    from embzoo.studies.report import tables
 
     if json and csv == "-":
         raise typer.BadParameter("--json and --csv - both print to stdout. Give --csv a file.")

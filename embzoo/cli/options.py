@@ -5,6 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
+from embzoo.cli import completion
+
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 RegistryDir = Annotated[
     Path | None,
@@ -13,7 +15,12 @@ RegistryDir = Annotated[
     ),
 ]
 ModelRef = Annotated[
-    str, typer.Argument(metavar="MODEL", help="An id, a unique prefix of one, a name, or latest.")
+    str,
+    typer.Argument(
+        metavar="MODEL",
+        help="An id, a unique prefix of one, a name, or latest.",
+        autocompletion=completion.models,
+    ),
 ]
 Name = Annotated[str | None, typer.Option(metavar="TEXT", help="A name for the model.")]
 Seed = Annotated[int, typer.Option(metavar="N", help="The seed of every random choice.")]

@@ -10,7 +10,7 @@ import typer
 
 import embzoo
 from embzoo.cli import completion, options
-from embzoo.cli.building import _is_corpus
+from embzoo.cli.building import spec_and_corpus
 from embzoo.cli.output import note, print_json, print_table, say, screen_width
 from embzoo.cli.progress import show_progress
 
@@ -55,14 +55,11 @@ def stability(
     registry: options.RegistryDir = None,
 ) -> None:
     """Resample a corpus to see which of a word's neighbours stay."""
-    if _is_corpus(spec):
-        spec, corpus = "@default", [spec, *(corpus or [])]
-    if not corpus:
-        note("No corpus given, so using the demo: the State of the Union addresses.")
+    spec, corpus = spec_and_corpus(spec, corpus)
     with show_progress() as listener:
         result = embzoo.stability(
             spec,
-            corpus or None,
+            corpus,
             words=words,
             runs=runs,
             topn=count,

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from embzoo.plotting.figures import COLOURS, INK, MUTED, inline_svg, label, new_figure
-from embzoo.studies.report_tables import Comparison
-from embzoo.studies.report_tuning import ANY_METHOD
+from embzoo.studies.report.tables import Comparison
+from embzoo.studies.report.tuning import ANY_METHOD
 
 _WIDTH = 8.6
 _MOST_GAINS = 60

@@ -10,7 +10,7 @@ import numpy as np
 
 from embzoo.arrays import Floats
 from embzoo.evaluation.statistics import BATCHES, interval, number
-from embzoo.studies.report_field import Field, Measure, Setting
+from embzoo.studies.report.field import Field, Measure, Setting
 
 ANY_METHOD = "any method"
 _LEAST_P = 1e-4

@@ -6,10 +6,10 @@ from importlib.util import find_spec
 from embzoo.display import cell
 from embzoo.errors import EmbzooError
 from embzoo.plotting.figures import require_matplotlib
-from embzoo.studies import report_charts, report_tables
+from embzoo.studies.report import charts, tables
 
 
-def page(comparisons: list[report_tables.Comparison]) -> str:
+def page(comparisons: list[tables.Comparison]) -> str:
     require_matplotlib()
     if find_spec("jinja2") is None:
         raise EmbzooError("The page needs jinja2. Install it: pip install 'embzoo[plot]'")
@@ -19,10 +19,10 @@ def page(comparisons: list[report_tables.Comparison]) -> str:
         autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )
     environment.filters["cell"] = cell
-    template = files(__package__).joinpath("report_page.html").read_text("utf-8")
+    template = files(__package__).joinpath("page.html").read_text("utf-8")
     return environment.from_string(template).render(
         comparisons=comparisons,
-        tables=report_tables,
-        charts=report_charts,
-        colours=report_charts.method_colours(comparisons),
+        tables=tables,
+        charts=charts,
+        colours=charts.method_colours(comparisons),
     )

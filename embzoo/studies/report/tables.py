@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from embzoo.display import csv_text
 from embzoo.spec.grid import split_stages
-from embzoo.studies.report_gains import Gain
-from embzoo.studies.report_tuning import Best, Difference
+from embzoo.studies.report.gains import Gain
+from embzoo.studies.report.tuning import Best, Difference
 
 SIGNIFICANCE = 0.05
 

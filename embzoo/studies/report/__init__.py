@@ -14,10 +14,10 @@ from embzoo.model.model import Model
 from embzoo.plotting.files import check_target, write_result
 from embzoo.registry.registry import Registry, RegistryLike
 from embzoo.registry.scores import read_scores
-from embzoo.studies.report_field import Entrant, Field, check_sets, corpus_title
-from embzoo.studies.report_gains import Gain, find_pairs, gains
-from embzoo.studies.report_tables import Comparison, MeasureRow, SettingRow, as_csv
-from embzoo.studies.report_tuning import Tuner
+from embzoo.studies.report.field import Entrant, Field, check_sets, corpus_title
+from embzoo.studies.report.gains import Gain, find_pairs, gains
+from embzoo.studies.report.tables import Comparison, MeasureRow, SettingRow, as_csv
+from embzoo.studies.report.tuning import Tuner
 
 _PAGE_MARK = b"<title>embzoo report</title>"
 _CSV_MARK = b"corpus,corpus_sha256,table,"
@@ -35,7 +35,7 @@ class Report:
 
     def html(self) -> str:
         """One self-contained page. It needs the `plot` extra."""
-        from embzoo.studies.report_page import page
+        from embzoo.studies.report.page import page
 
         return page(self.corpora)
 

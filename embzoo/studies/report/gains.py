@@ -10,7 +10,7 @@ from embzoo.contracts.catalog import installed
 from embzoo.contracts.declarations import STAGE_NAME
 from embzoo.errors import EmbzooError
 from embzoo.spec.grid import split_stages
-from embzoo.studies.report_field import Setting
+from embzoo.studies.report.field import Setting
 
 Pairs = dict[tuple[str, str], list[tuple[Setting, Setting]]]
 """For each method and change, the settings before and after it."""
