@@ -1,5 +1,7 @@
 """The command line: a thin layer over the Python API. Commands import what they need when run."""
 
+import atexit
+import gc
 import io
 import sys
 from typing import Annotated, NoReturn
@@ -53,6 +55,9 @@ def _top_options(
 
 
 def main() -> None:
+    # Imports leave many lasting objects, which the collector would sweep again and again.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # the locale may lack some of a model's letters
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

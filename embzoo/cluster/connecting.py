@@ -1,7 +1,5 @@
 """Finds a scheduler. Nothing imports Dask before this does."""
 
-# mypy: disable-error-code="no-untyped-call"
-
 from __future__ import annotations
 
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Submits tasks and runs them. Placing them, and repeating those of a lost worker, is Dask's."""
 
-# mypy: disable-error-code="no-untyped-call"
-
 import math
 import pickle
 import uuid

@@ -21,7 +21,7 @@ from embzoo.corpus.marks import DOCUMENT_END, HOLE, LINE_END
 from embzoo.corpus.phrase import Phrase
 from embzoo.corpus.stream import Corpus
 from embzoo.data import NamedFile
-from embzoo.errors import BuildError, CorpusError, DataError, did_you_mean
+from embzoo.errors import BuildError, CorpusError, DataError, SpecError, did_you_mean
 from embzoo.model.embedding import Embedding, reciprocal, row_norms
 from embzoo.pairs.association import Association, Cells
 from embzoo.pairs.counting import Counts
@@ -54,6 +54,7 @@ __all__ = [
     "Phrase",
     "PostProcessor",
     "Smoothing",
+    "SpecError",
     "Stage",
     "Tokenizer",
     "Weighting",

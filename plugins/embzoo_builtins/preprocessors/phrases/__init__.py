@@ -4,8 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from embzoo.errors import SpecError
-from embzoo.plugin import Corpus, CorpusStage, Floats, Ints, Job, option
+from embzoo.plugin import Corpus, CorpusStage, Floats, Ints, Job, SpecError, option
 
 _USUAL_THRESHOLDS = {"mikolov": 100, "npmi": 0.5}
 _UNSET = -1
