@@ -94,6 +94,7 @@ class _Hasher(pickle.Pickler):
             for name, member in vars(declared).items()
             if isinstance(member, FunctionType) or not name.startswith(("__", "_abc_"))
         }
+        members.pop("__annotate_func__", None)  # from Python 3.14; it encloses the whole class
         return declared.__bases__, members
 
     def _function(self, function: FunctionType) -> object:
