@@ -17,6 +17,11 @@ def kernel(function: F) -> F:
     return cast(F, numba.njit(function, cache=True, nogil=True, error_model="numpy"))
 
 
+def lean_kernel(function: F) -> F:
+    """A kernel that cannot allocate, and so keeps no reference counts for threads to fight over."""
+    return cast(F, numba.njit(function, cache=True, nogil=True, error_model="numpy", _nrt=False))
+
+
 def inline(function: F) -> F:
     """A helper that is compiled into the kernels that call it."""
     return cast(F, numba.njit(function, inline="always", error_model="numpy"))

@@ -5,16 +5,15 @@ A slot of the table is two words: a chunk's key in the first 12 bytes, then its 
 A chunk of up to 12 bytes is its own key, so most look-ups touch no memory but the slot.
 """
 
-from typing import Any, cast
+from typing import Any
 
-import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import types
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from embzoo.arrays import Ints
-from embzoo.compute.kernels import F, element_pointer, inline, intrinsic, prefetch
+from embzoo.compute.kernels import element_pointer, inline, intrinsic, lean_kernel, prefetch
 from embzoo.corpus.marks import DOCUMENT_END, HOLE
 
 DOCUMENT_BYTE = 0xFF
@@ -33,12 +32,7 @@ _WIDE_BLANKS = tuple(
 )
 
 
-def kernel(function: F) -> F:
-    """A kernel that allocates nothing, so counts no references: that took most of a look-up."""
-    return cast(F, numba.njit(function, cache=True, nogil=True, error_model="numpy", _nrt=False))
-
-
-@kernel
+@lean_kernel
 def flag_whitespace(data: Ints, blank: Ints, only_ascii: bool) -> None:
     """Flag what `str.split` takes for whitespace, and byte order marks."""
     for at in range(len(data)):
@@ -56,7 +50,7 @@ def flag_whitespace(data: Ints, blank: Ints, only_ascii: bool) -> None:
                 blank[at] = blank[at + 1] = blank[at + 2] = 1
 
 
-@kernel
+@lean_kernel
 def cut(data: Ints, edges: Ints, line: int, paragraph: int, bounds: Ints, lengths: Ints) -> int:
     """Count the entries, and leave their starts in `bounds`.
 
@@ -92,7 +86,7 @@ def cut(data: Ints, edges: Ints, line: int, paragraph: int, bounds: Ints, length
     return size
 
 
-@kernel
+@lean_kernel
 def find(
     data: Ints,
     starts: Ints,
@@ -121,7 +115,7 @@ def find(
             prefetch(slots, _home(key, slots))
 
 
-@kernel
+@lean_kernel
 def add(
     data: Ints,
     starts: Ints,
@@ -149,7 +143,7 @@ def add(
     return size
 
 
-@kernel
+@lean_kernel
 def rehash(old: Ints, slots: Ints) -> None:
     """Copy a table's slots into a larger, empty one."""
     for at in range(0, len(old), 2):
@@ -160,7 +154,7 @@ def rehash(old: Ints, slots: Ints) -> None:
             slots[slot], slots[slot + 1] = old[at], old[at + 1]
 
 
-@kernel
+@lean_kernel
 def tally(tokens: Ints, counts: Ints) -> None:
     """Count each token `t`, marks included, at `counts[t + 3]`."""
     for at, token in enumerate(tokens):

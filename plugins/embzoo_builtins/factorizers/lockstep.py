@@ -26,11 +26,6 @@ _yield_processor = types.ExternalFunction(
 )
 
 
-def lean_kernel(function: F) -> F:
-    """A kernel that cannot allocate, and so keeps no reference counts for threads to fight over."""
-    return cast(F, numba.njit(function, cache=True, nogil=True, error_model="numpy", _nrt=False))
-
-
 def lean_inline(function: F) -> F:
     """A part of a lean kernel, typed and compiled once however many call it."""
     return cast(

@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 
 from embzoo.plugin import Array, Floats, Ints, Job, spans
+from embzoo.plugin.kernels import lean_kernel
 from embzoo_builtins.factorizers.dimensions import LINE, padded
 from embzoo_builtins.factorizers.glove.grid import PLACE_BITS, Grid
 from embzoo_builtins.factorizers.glove.settings import Settings
-from embzoo_builtins.factorizers.lockstep import lean_kernel
 from embzoo_builtins.factorizers.simd import fma, full, load, store, total
 
 BIAS, VECTOR_SQUARES, BIAS_SQUARES = range(3)
