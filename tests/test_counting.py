@@ -36,9 +36,12 @@ def test_a_line_longer_than_a_batch_is_not_cut(tmp_path, monkeypatch):
     np.testing.assert_array_equal(counts, reference.count(lines, words, np.ones(3)))
 
 
-@pytest.mark.parametrize("options", ["", "-clean", "-draws3", "-rule=word2vec"])
-def test_subsampled_counts_equal_a_count_of_the_drawn_text(options):
-    with association_of(f"win2|sub1e-3{options}", topic_lines(300)) as (found, _):
+@pytest.mark.parametrize("options", ["", "-rule=word2vec", "-draws2", "-draws12", "-draws19"])
+@pytest.mark.parametrize("clean", ["", "-clean"])
+def test_subsampled_counts_equal_a_count_of_the_drawn_text(options, clean):
+    spec = f"min12|win3|harm|sub1e-3{options}{clean}"
+    with association_of(spec, topic_lines(300)) as (found, _):
+        assert HOLE in found.corpus.tokens
         window, words, tokens = found.window, found.corpus.words, found.corpus.tokens
         expected = 0
         for number in range(window.draws):
@@ -46,7 +49,7 @@ def test_subsampled_counts_equal_a_count_of_the_drawn_text(options):
             assert (len(drawn) == len(tokens)) == window.clean
             lines = np.split(drawn, np.flatnonzero(drawn <= LINE_END) + 1)
             lines = [[None if t == HOLE else words[t] for t in line[:-1]] for line in lines]
-            expected += reference.count(lines, words, np.ones(2)) / window.draws
+            expected += reference.count(lines, words, window.weights) / window.draws
         np.testing.assert_allclose(found.counts.to_scipy().toarray(), expected, rtol=1e-6)
 
 
@@ -57,8 +60,9 @@ def test_a_word_at_four_times_the_threshold_is_kept_at_its_rate(rule, kept):
     assert len(drawn) / 40_000 == pytest.approx(kept, abs=0.01)
 
 
-def test_threads_and_memory_change_no_count():
-    lines, spec = topic_lines(), "dyn|sub1e-3-draws2"
+@pytest.mark.parametrize("draws", [2, 16])
+def test_threads_and_memory_change_no_count(draws):
+    lines, spec = topic_lines(), f"dyn|sub1e-3-draws{draws}"
     _, tight = counted(spec, lines, threads=1, memory="16K")
     _, ample = counted(spec, lines, threads=3)
     assert tight.tobytes() == ample.tobytes()

@@ -6,7 +6,9 @@ import pytest
 import embzoo
 from embzoo.compute.resources import open_job
 from embzoo.errors import BuildError
-from embzoo.pairs.kernels import count_rows, drop_zeros, outer_cells, subsample
+from embzoo.pairs.drawing import subsample
+from embzoo.pairs.rows import count_rows
+from embzoo.pairs.scoring import drop_zeros, outer_cells
 from embzoo.plugin import LINE_END
 from embzoo_builtins.factorizers.svd.kernels import multiply_rows
 from embzoo_builtins.factorizers.svd.lanczos import BLOCK
@@ -23,7 +25,8 @@ def ending_with(path, dtype, values):
 
 def test_positions_past_two_billion_are_counted(tmp_path):
     tokens = ending_with(tmp_path / "tokens", np.int32, [LINE_END, 3, 1, 2, LINE_END])
-    _, columns, values, _ = count_rows(tokens, np.array([FAR + 2]), np.array([0, 1]), np.ones(2), 4)
+    row = np.array([FAR + 2], np.uint32), np.array([0, 1])
+    _, columns, values, _ = count_rows(tokens, None, False, *row, np.ones(2), 4)
     assert (columns.tolist(), values.tolist()) == ([2, 3], [1, 1])
 
 

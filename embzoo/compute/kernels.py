@@ -27,6 +27,21 @@ def inline(function: F) -> F:
     return cast(F, numba.njit(function, inline="always", error_model="numpy"))
 
 
+def lean_inline(function: F) -> F:
+    """A helper that cannot allocate. It is typed and compiled once, however many call it."""
+    return cast(
+        F,
+        numba.njit(
+            function,
+            forceinline=True,
+            error_model="numpy",
+            _nrt=False,
+            no_cpython_wrapper=True,
+            no_cfunc_wrapper=True,
+        ),
+    )
+
+
 def intrinsic(typer: Callable[..., Any]) -> Callable[..., Any]:
     """Numba's `intrinsic`, typed."""
     return cast(Callable[..., Any], numba_intrinsic(prefer_literal=True)(typer))

@@ -77,7 +77,7 @@ class Association:
 
     def scores(self, transposed: bool = False) -> Matrix:
         """The matrix of scores: a row for each word, or for each context if `transposed`."""
-        from embzoo.pairs.kernels import drop_zeros, outer_cells
+        from embzoo.pairs.scoring import drop_zeros, outer_cells
 
         measure, counts = self._measure, self.counts
         if measure is None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from embzoo.corpus.stream import Corpus
 from embzoo.pairs.matrix import Matrix, Rows
 from embzoo.pairs.window import Window
 
-_TOKENS_PER_TASK = 1 << 20
+_TOKENS_PER_TASK = 1 << 17
 _PAIRS_PER_TASK = 1 << 20
 _POSITIONS_PER_PASS = 1 << 25
 
@@ -26,18 +27,26 @@ class Counts(Matrix):
     """The sum of each row, in float64."""
 
 
+class _Drawn(NamedTuple):
+    """Every subsampling draw: either end to end, or as masks beside the whole text."""
+
+    tokens: Ints
+    masks: Ints | None
+    clean: bool
+
+
 def count_pairs(corpus: Corpus, window: Window, job: Job) -> Counts:
-    tokens, occurrences = _draw(corpus, window, job)
+    drawn, occurrences = _draw(corpus, window, job)
     starts = np.concatenate([[0], np.cumsum(occurrences)])
     weights = np.asarray(window.weights, np.float64) / window.draws
     totals = np.zeros(len(occurrences))
     per_pass = min(
-        max(_POSITIONS_PER_PASS, len(tokens) // 16),
+        max(_POSITIONS_PER_PASS, len(drawn.tokens) // 16),
         max(job.memory // 32, 1),
         int(starts[-1]) // job.shares + 1,
     )
     parts = job.spread(
-        partial(_count_span, tokens, starts, weights), balanced_spans(starts, per_pass)
+        partial(_count_span, drawn, starts, weights), balanced_spans(starts, per_pass)
     )
 
     def rows() -> Iterator[Rows]:
@@ -54,47 +63,65 @@ def count_pairs(corpus: Corpus, window: Window, job: Job) -> Counts:
     return Counts(matrix.offsets, matrix.columns, matrix.values, totals)
 
 
-def _draw(corpus: Corpus, window: Window, job: Job) -> tuple[Ints, Ints]:
-    """Every subsampling draw, end to end, and how often each word occurs in them."""
-    from embzoo.pairs.kernels import tally
-
+def _draw(corpus: Corpus, window: Window, job: Job) -> tuple[_Drawn, Ints]:
+    """The draws, and how often each word occurs in their tokens."""
     tokens = corpus.tokens
     if window.keep is None:
-        return tokens, corpus.counts
-    spool, occurrences = job.spool(np.int32), np.zeros(len(corpus.words), np.int64)
+        return _Drawn(tokens, None, False), corpus.counts
+    # Masks pay once a token is kept in about as many draws as a window has distances.
+    masked = window.draws * np.average(window.keep, weights=corpus.counts) > 0.8 * window.size + 0.5
+    spool = job.spool(np.uint16 if masked else np.int32)
     shards = spans(len(tokens), len(tokens) // job.shares + 1)
-    tasks = [(*shard, draw) for draw in range(window.draws) for shard in shards]
+    tasks = [(*shard, n) for n in ([None] if masked else range(window.draws)) for shard in shards]
     for (part,) in job.spread(partial(_draw_shard, tokens, window), tasks):
         spool.append(part)
-        tally(part, occurrences)
-    return spool.finish(), occurrences
+    drawn = spool.finish()
+    if masked:
+        return _Drawn(tokens, drawn.reshape(len(tokens), -1), window.clean), corpus.counts
+    return _Drawn(drawn, None, False), _tally(drawn, (0, len(corpus.words)), job)[1].sum(0)
 
 
 def _draw_shard(
-    tokens: Ints, window: Window, job: Job, shard: tuple[int, int, int]
+    tokens: Ints, window: Window, job: Job, shard: tuple[int, int, int | None]
 ) -> Iterator[Part]:
     start, stop, number = shard
 
     def draw(span: tuple[int, int]) -> Part:
-        return (window.draw(tokens, start + span[0], start + span[1], number),)
+        place = tokens, start + span[0], start + span[1]
+        return (window.masks(*place) if number is None else window.draw(*place, number),)
 
     return job.map(draw, spans(stop - start, _TOKENS_PER_TASK))
 
 
+def _tally(tokens: Ints, words: tuple[int, int], job: Job) -> tuple[list[tuple[int, int]], Ints]:
+    """A stretch of the text for each thread, and how often each of a range of words is in it."""
+    from embzoo.pairs.rows import tally
+
+    # No stretch is so short that its tally would outweigh its positions.
+    stretches = spans(len(tokens), max(len(tokens) // job.threads + 1, 16 * (words[1] - words[0])))
+    return stretches, np.array([*job.map(lambda s: tally(tokens[s[0] : s[1]], *words), stretches)])
+
+
 def _count_span(
-    tokens: Ints, starts: Ints, weights: Floats, job: Job, span: tuple[int, int]
+    drawn: _Drawn, starts: Ints, weights: Floats, job: Job, span: tuple[int, int]
 ) -> Iterator[Part]:
     """Index the positions of a range of words in one pass, then fill their rows."""
-    from embzoo.pairs.kernels import count_rows, index_positions
+    from embzoo.pairs.rows import count_rows, index_positions
 
-    (first, last), size = span, len(starts) - 1
+    (first, last), size, tokens = span, len(starts) - 1, drawn.tokens
     local = starts[first : last + 1] - starts[first]
-    positions = job.zeros((int(local[-1]),), np.int64)
-    index_positions(tokens, first, local[:-1].copy(), positions)
+    positions = job.zeros((int(local[-1]),), np.uint32 if len(tokens) <= 2**32 else np.int64)
+    stretches, tallies = _tally(tokens, span, job)
+    cursors = local[:-1] + tallies.cumsum(0) - tallies
+
+    def index(number: int) -> None:
+        start, stop = stretches[number]
+        index_positions(tokens[start:stop], start, first, cursors[number], positions)
 
     def count(rows: tuple[int, int]) -> Part:
-        return count_rows(tokens, positions, local[rows[0] : rows[1] + 1], weights, size)
+        return count_rows(*drawn, positions, local[rows[0] : rows[1] + 1], weights, size)
 
+    job.each(index, range(len(stretches)))
     # Each task clears an accumulator of a row's size, so it must have more work than that.
-    load = max(_PAIRS_PER_TASK, size) // (2 * len(weights)) + 1
+    load = max(_PAIRS_PER_TASK, size) // (2 * len(weights) * (1 if drawn.masks is None else 4)) + 1
     return job.map(count, balanced_spans(local, load))

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from embzoo.arrays import Floats, Ints
-from embzoo.compute.job import derive_seed
+from embzoo.compute.job import derive_seed, spans
+
+DRAWS_PER_MASK = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +36,16 @@ class Window:
         """What is left of `tokens[start:stop]` in a numbered draw, however the stream is split."""
         if self.keep is None:
             return tokens[start:stop]
-        from embzoo.pairs.kernels import subsample
+        from embzoo.pairs.drawing import subsample
 
         seed = derive_seed(self.seed, number)
         return subsample(tokens[start:stop], start, self.keep, self.clean, seed)
+
+    def masks(self, tokens: Ints, start: int, stop: int) -> Ints:
+        """All draws at once: for each token, uint16s with a bit set for each that keeps it."""
+        from embzoo.pairs.drawing import draw_masks
+
+        assert self.keep is not None
+        seeds = np.array([derive_seed(self.seed, number) for number in range(self.draws)])
+        groups = (seeds[first:last] for first, last in spans(self.draws, DRAWS_PER_MASK))
+        return np.stack([draw_masks(tokens[start:stop], start, self.keep, g) for g in groups], 1)

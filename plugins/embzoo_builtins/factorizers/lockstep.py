@@ -6,16 +6,14 @@ is still unclaimed, so one that the system has put aside does not hold up the ot
 
 import os
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
 from numba.core import types
 
 from embzoo.plugin import Ints, Job, aligned_zeros
-from embzoo.plugin.kernels import element_pointer, intrinsic
-
-F = TypeVar("F", bound=Callable[..., Any])
+from embzoo.plugin.kernels import element_pointer, intrinsic, lean_inline
 
 _APART = 16
 """Counters lie this far apart, so that no two share a cache line."""
@@ -24,21 +22,6 @@ _SPINS_BEFORE_YIELDING = 100_000
 _yield_processor = types.ExternalFunction(
     "SwitchToThread" if os.name == "nt" else "sched_yield", types.intc()
 )
-
-
-def lean_inline(function: F) -> F:
-    """A part of a lean kernel, typed and compiled once however many call it."""
-    return cast(
-        F,
-        numba.njit(
-            function,
-            forceinline=True,
-            error_model="numpy",
-            _nrt=False,
-            no_cpython_wrapper=True,
-            no_cfunc_wrapper=True,
-        ),
-    )
 
 
 def specialised(function: Any, arguments: tuple[Any, ...]) -> Callable[..., None]:

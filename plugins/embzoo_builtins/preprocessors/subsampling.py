@@ -16,6 +16,7 @@ class Sub(WindowStage):
     """
 
     name = "sub"
+    revision = 2
     slot = "subsampling"
     finding = (
         "It helps or hurts by task (Levy, Goldberg and Dagan). "

@@ -3,9 +3,8 @@
 import numpy as np
 
 from embzoo.plugin import Floats, Ints
-from embzoo.plugin.kernels import prefetch
+from embzoo.plugin.kernels import lean_inline, prefetch
 from embzoo_builtins.factorizers.dimensions import LINE
-from embzoo_builtins.factorizers.lockstep import lean_inline
 from embzoo_builtins.factorizers.simd import load, store, total
 from embzoo_builtins.factorizers.word2vec.batches import Batch
 from embzoo_builtins.factorizers.word2vec.objective import BLOCK, TILE, Objective

@@ -12,9 +12,9 @@ The slices are fixed, so the bytes are the same on any number of threads.
 """
 
 from embzoo.plugin import Floats, Ints
-from embzoo.plugin.kernels import lean_kernel, prefetch
+from embzoo.plugin.kernels import lean_inline, lean_kernel, prefetch
 from embzoo_builtins.factorizers.dimensions import LINE
-from embzoo_builtins.factorizers.lockstep import claim_share, finish_share, lean_inline
+from embzoo_builtins.factorizers.lockstep import claim_share, finish_share
 from embzoo_builtins.factorizers.simd import load, store
 from embzoo_builtins.factorizers.word2vec.batches import Batch, Slots
 from embzoo_builtins.factorizers.word2vec.numba_gradients import update_block

@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 
 from embzoo.plugin import Floats, Ints
-from embzoo.plugin.kernels import lean_kernel, prefetch
+from embzoo.plugin.kernels import lean_inline, lean_kernel, prefetch
 from embzoo_builtins.factorizers.dimensions import LINE
-from embzoo_builtins.factorizers.lockstep import lean_inline
 from embzoo_builtins.factorizers.simd import (
     REGISTER,
     absolute,
