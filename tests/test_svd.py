@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from embzoo.compute.resources import open_job
 from embzoo.plugin import Matrix
 from embzoo_builtins.factorizers.svd import decompose as solver
-from embzoo_builtins.factorizers.svd.kernels import multiply_rows
+from embzoo_builtins.factorizers.svd.kernels import add_product, multiply_rows
 from embzoo_builtins.factorizers.svd.lanczos import BLOCK
 
 
@@ -44,6 +44,18 @@ def test_the_sparse_product_equals_the_dense_one(size, density, seed):
     matrix, out = as_matrix(dense), np.full_like(block, np.nan)
     multiply_rows(matrix.offsets, matrix.columns, matrix.values, block, out)
     np.testing.assert_allclose(out, dense @ block, atol=1e-4)
+
+
+@given(tiles=st.integers(0, 5), seed=st.integers(0, 99))
+def test_products_of_blocks_equal_numpy_s(tiles, seed):
+    random = np.random.default_rng(seed)
+    first, second = random.standard_normal((2, tiles * BLOCK, BLOCK), np.float32)
+    square = random.standard_normal((BLOCK, BLOCK), np.float32)
+    inner, mixed = square.copy(), second.copy()
+    add_product(first.ravel(), second.ravel(), inner.ravel(), True)
+    add_product(first.ravel(), square.ravel(), mixed.ravel(), False)
+    np.testing.assert_allclose(inner, square + first.T @ second, atol=1e-4)
+    np.testing.assert_allclose(mixed, second + first @ square, atol=1e-4)
 
 
 @pytest.mark.parametrize("symmetric", [False, True])

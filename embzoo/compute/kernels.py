@@ -67,17 +67,21 @@ def element_pointer(context: Any, builder: Any, array_type: Any, array: Any, ind
     return builder.gep(context.make_array(array_type)(context, builder, array).data, [index])
 
 
-@intrinsic
-def prefetch(_: Any, array: Any, index: Any) -> Any:
-    """Ask the processor to fetch an element, by its flat index. Any index is harmless."""
+def _prefetcher(locality: int) -> Callable[..., Any]:
+    def typer(_: Any, array: Any, index: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+            word, address = ir.IntType(32), cgutils.voidptr_t
+            shape = ir.FunctionType(ir.VoidType(), [address, word, word, word])
+            function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+            pointer = builder.bitcast(element_pointer(context, builder, array, *arguments), address)
+            builder.call(function, [pointer, word(0), word(locality), word(1)])
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        word = ir.IntType(32)
-        shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, word, word, word])
-        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
-        pointer = element_pointer(context, builder, array, *arguments)
-        builder.call(
-            function, [builder.bitcast(pointer, cgutils.voidptr_t), word(0), word(3), word(1)]
-        )
+        return types.void(array, types.intp), generate
 
-    return types.void(array, types.intp), generate
+    return intrinsic(typer)
+
+
+prefetch = _prefetcher(3)
+"""Ask the processor to fetch an array's element, by its flat index. Any index is harmless."""
+prefetch_once = _prefetcher(0)
+"""The same for an element that is read once, and should push nothing else out of the caches."""

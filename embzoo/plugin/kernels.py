@@ -8,6 +8,7 @@ from embzoo.compute.kernels import (
     lean_inline,
     lean_kernel,
     prefetch,
+    prefetch_once,
     random_bits,
     random_unit,
 )
@@ -20,6 +21,7 @@ __all__ = [
     "lean_inline",
     "lean_kernel",
     "prefetch",
+    "prefetch_once",
     "random_bits",
     "random_unit",
 ]

@@ -10,6 +10,7 @@ class Svd(DenseFactorizer):
     """Factorize the scores as U·S·Vᵀ and keep the strongest d dimensions."""
 
     name = "svd"
+    revision = 2
     provides = frozenset({"dense", "contexts", "spectrum"})
     default_for = {"text": "svd", "tokens": "svd"}
     implies = ("eig",)

@@ -11,6 +11,8 @@ TOLERANCE = 0.015
 """The largest residual of an eigenpair, relative to its eigenvalue."""
 _NOISE = 1e-6
 """What float32 cannot tell from zero, relative to the largest value beside it."""
+_USUAL_RATE = 2.0
+"""How far the residual's logarithm falls while the basis grows by the number of vectors wanted."""
 
 Block = Any
 """A workspace's own array of `size` rows and `BLOCK` columns."""
@@ -72,20 +74,19 @@ def top_eigenvectors(space: Workspace, wanted: int, spare: int, job: Job) -> Flo
             job.facts.update(lanczos_vectors=done, residual=round(worst, 6))
             return space.combine(vectors[:, : wanted + spare])
         history.append((done, worst))
-        check_at = _next_check(history)
+        check_at = _next_check(history, wanted)
     raise BuildError(
         f"The SVD did not converge in {limit} steps. Try another number of dimensions."
     )
 
 
-def _next_check(history: list[tuple[int, float]]) -> int:
+def _next_check(history: list[tuple[int, float]], wanted: int) -> int:
     """Where the residual should reach the tolerance. A check costs as much as several steps."""
     done, worst = history[-1]
-    ahead = done / 4
-    if len(history) > 1 and worst < history[-2][1]:
-        rate = np.log(history[-2][1] / worst) / (done - history[-2][0])
-        ahead = min(ahead, 0.7 * np.log(worst / TOLERANCE) / rate)
-    return done + int(ahead)
+    rate = _USUAL_RATE / wanted
+    if len(history) > 1:
+        rate = max(np.log(history[-2][1] / worst) / (done - history[-2][0]), 1e-9)
+    return done + int(min(done / 4, np.log(worst / TOLERANCE) / rate))
 
 
 def _next_block(space: Workspace, block: Block, random: np.random.Generator) -> Block:

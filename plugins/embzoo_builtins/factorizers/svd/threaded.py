@@ -1,17 +1,15 @@
 """The Lanczos workspace for the CPU. Work is split at fixed rows, so threads change no bit."""
 
 import weakref
-from collections.abc import Callable
 
 import numpy as np
 
 from embzoo.plugin import Floats, Job, Matrix, balanced_spans, release, spans
-from embzoo_builtins.factorizers.svd.kernels import multiply_rows
+from embzoo_builtins.factorizers.svd.kernels import add_product, multiply_rows
 from embzoo_builtins.factorizers.svd.lanczos import BLOCK
 
-_SLAB = 4 * BLOCK
-_ROWS_PER_TASK = 2048
-_MOST_TASKS = 64
+_ROWS_PER_TASK = 4096
+_ROWS_COMBINED = 512
 
 
 class ThreadedWorkspace:
@@ -22,10 +20,8 @@ class ThreadedWorkspace:
             (side, balanced_spans(side.offsets, side.cells // (4 * job.threads) + 1))
             for side in (matrix, transpose)
         ]
-        step = max(_ROWS_PER_TASK, self.size // _MOST_TASKS)
-        self._rows = [slice(*span) for span in spans(self.size, step)]
-        self._slabs: list[Floats] = []
-        self._columns = 0
+        self._parts = [slice(*span) for span in spans(self.size * BLOCK, _ROWS_PER_TASK * BLOCK)]
+        self._basis: list[Floats] = []
         self._spare: list[memoryview] = []
 
     def put(self, array: Floats) -> Floats:
@@ -46,54 +42,50 @@ class ThreadedWorkspace:
         return out
 
     def inner(self, first: Floats, second: Floats) -> Floats:
-        return self._total(lambda rows: first[rows].T @ second[rows])
+        return self._inners([first], second)[0]  # type: ignore[no-any-return]
 
     def mix(self, *terms: tuple[Floats, Floats]) -> Floats:
-        return self._sum_products(terms, self._new_block())
+        out = self._new_block()
+        flat = [(tall.ravel(), small.astype(np.float32).ravel()) for tall, small in terms]
+
+        def add(part: slice) -> None:
+            target = out.ravel()[part]
+            target[:] = 0
+            for tall, small in flat:
+                add_product(tall[part], small, target, False)
+
+        self._job.each(add, self._parts)
+        return out
 
     def append(self, block: Floats) -> None:
-        start = self._columns % _SLAB
-        if start == 0:
-            self._slabs.append(self._job.zeros((self.size, _SLAB)))
-        target = self._slabs[-1][:, start : start + BLOCK]
-        self._job.each(lambda rows: np.copyto(target[rows], block[rows]), self._rows)
-        self._columns += BLOCK
+        self._basis.append(block)
 
     def orthogonalize(self, block: Floats) -> Floats:
-        if not self._columns:
-            return block
-        basis = self._basis()
-        overlap = self._total(lambda rows: np.vstack([s[rows].T @ block[rows] for s in basis]))
-        return self.mix((block, np.eye(BLOCK)), *self._basis_terms(-overlap))
+        overlaps = self._inners(self._basis, block)
+        return self.mix((block, np.eye(BLOCK)), *zip(self._basis, -overlaps, strict=True))
 
     def combine(self, weights: Floats) -> Floats:
         self._spare.clear()
         release(*(array for side, _ in self._sides for array in (side.columns, side.values)))
-        out = self._job.zeros((self.size, weights.shape[1]))
-        self._sum_products(self._basis_terms(weights), out)
-        self._slabs.clear()
+        out, weights = self._job.zeros((self.size, weights.shape[1])), weights.astype(np.float32)
+
+        def fill(rows: slice) -> None:
+            np.matmul(np.hstack([block[rows] for block in self._basis]), weights, out=out[rows])
+
+        self._job.each(fill, (slice(*span) for span in spans(self.size, _ROWS_COMBINED)))
+        self._basis.clear()
+        del self._spare[2:]
         return out
 
-    def _basis(self) -> list[Floats]:
-        return [slab[:, : self._columns - place * _SLAB] for place, slab in enumerate(self._slabs)]
+    def _inners(self, firsts: list[Floats], second: Floats) -> Floats:
+        def add(part: slice) -> Floats:
+            sums = np.zeros((len(firsts), BLOCK * BLOCK), np.float32)
+            for first, out in zip(firsts, sums, strict=True):
+                add_product(first.ravel()[part], second.ravel()[part], out, True)
+            return sums
 
-    def _basis_terms(self, weights: Floats) -> tuple[tuple[Floats, Floats], ...]:
-        parts = np.split(weights, range(_SLAB, self._columns, _SLAB))
-        return tuple(zip(self._basis(), parts, strict=True))
-
-    def _sum_products(self, terms: tuple[tuple[Floats, Floats], ...], out: Floats) -> Floats:
-        first, *others = [(tall, np.ascontiguousarray(small, np.float32)) for tall, small in terms]
-
-        def add(rows: slice) -> None:
-            np.matmul(first[0][rows], first[1], out=out[rows])
-            for tall, small in others:
-                out[rows] += tall[rows] @ small
-
-        self._job.each(add, self._rows)
-        return out
-
-    def _total(self, part: Callable[[slice], Floats]) -> Floats:
-        return np.sum(list(self._job.map(part, self._rows)), axis=0, dtype=np.float64)  # type: ignore[no-any-return]
+        total = sum(self._job.map(add, self._parts), np.zeros((len(firsts), BLOCK * BLOCK)))
+        return total.reshape(-1, BLOCK, BLOCK)
 
     def _new_block(self) -> Floats:
         """A block of any content. Dead blocks are reused, as fresh pages cost a fault each."""
