@@ -1,5 +1,6 @@
 """What counts as a word."""
 
+import string
 import unicodedata
 from functools import cache
 from typing import Any
@@ -36,8 +37,8 @@ class Words(Tokenizer):
             chunk = chunk.lower()
         if not chunk.isascii():
             chunk = unicodedata.normalize("NFC", chunk.translate(_SAME_SPELLING))
-        elif chunk.isalnum():
-            return [chunk]
+        if (bare := chunk.strip(string.punctuation)).isalnum():  # most are, and need no pattern
+            return [bare]
         return _word_pattern().findall(chunk)  # type: ignore[no-any-return]
 
 
