@@ -62,8 +62,10 @@ def objective_loss(tables, objective, drawn, noise):
 @pytest.mark.parametrize(
     ("method", "dimensions"), list(zip(METHODS, [200, 37, 8, 70], strict=True))
 )
-def test_a_step_follows_the_gradient_of_its_objective(method, dimensions, backend):
+@pytest.mark.parametrize("lone_words", [0, 9])
+def test_a_step_follows_the_gradient_of_its_objective(method, dimensions, backend, lone_words):
     lines = topic_lines(40, words_per_topic=40, length=7)
+    lines[8:8] = [lines[0][:1]] * lone_words  # whole tiles of tokens with no pair
     with association_of(f"min2|win3|dyn|{method}", lines) as (association, job):
         objective = Objective.of(association, method.startswith("cbow"), method.endswith("hs"))
         drawn, nothing = association.corpus.tokens[:136], np.zeros(0, np.int32)

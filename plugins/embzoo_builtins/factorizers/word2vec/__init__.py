@@ -7,6 +7,7 @@ from embzoo_builtins.factorizers.dimensions import DenseFactorizer
 
 
 class Word2Vec(DenseFactorizer):
+    revision = 2
     form = Form.SAMPLES
     averages_context: ClassVar[bool] = False
     """Whether the window's mean predicts the centre (CBOW), or the centre each neighbour."""

@@ -1,6 +1,6 @@
 """The second phase of a block in the Numba step: the loss and the two gradients."""
 
-import numpy as np
+from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 
 from embzoo.plugin import Floats, Ints
 from embzoo.plugin.kernels import lean_inline, prefetch
@@ -14,7 +14,6 @@ from embzoo_builtins.factorizers.word2vec.tiles import (
     logistic,
     next_tile,
     set_target,
-    set_term,
 )
 from embzoo_builtins.factorizers.word2vec.workspace import SLICES, Desk, Layout, Sheets
 
@@ -49,7 +48,11 @@ def _find_pulls(
     anchors: Ints, labels: Ints, noise: int, sheets: Sheets, at: tuple[int, int], pulls: Floats
 ) -> float:
     pairing, ranges = sheets.pairing[at], sheets.slot_ranges[at]
-    losses, tile = full(0, _SCORES), 0
+    losses, tile, end = full(0, _SCORES), 0, 0
+    for bound in ranges:
+        end = max(end, bound)
+    for slot in range(noise, min(end + TILE, len(anchors))):  # for tiles that hold no pair
+        store(pulls, slot * BLOCK, full(0, BLOCK))
     for group in range(_GROUPS):
         token, low, high = group * TILE, ranges[2 * group], ranges[2 * group + 1]
         slot = first_tile(noise, low)
@@ -86,14 +89,10 @@ def _sum_errors(
     table: Floats, layout: Layout, outputs: Ints, noise: int, ranges: Ints, desk: Desk
 ) -> None:
     for group in range(_GROUPS):
-        token, low = group * TILE, ranges[2 * group]
-        count = noise + ranges[2 * group + 1] - low
-        for term in range(count):
-            slot = term if term < noise else low + term - noise
-            set_term(desk, term, outputs[np.uint64(slot)], slot * BLOCK + token)
+        token, terms = group * TILE, (noise, ranges[2 * group], ranges[2 * group + 1])
         for lane in range(TILE):
-            set_target(desk, lane, layout.zeros, desk.errors + (token + lane) * layout.stride, 1.0)
-        combine(table, layout.stride, desk.pulls, 1, count, desk)
+            set_target(desk, lane, layout.zeros, desk.errors[token + lane], 1.0)
+        combine(table, layout.stride, outputs, terms, desk.pulls, (token, 1, BLOCK), desk)
 
 
 @lean_inline
@@ -108,18 +107,28 @@ def _move_outputs(
             break
         first, last = 0, BLOCK
         if slot >= objective.noise_rows:
-            first = max(anchors[slot] - reach - slack, 0)
-            last = min(anchors[slot + TILE - 1] - reach + slack + 1, BLOCK)
-        count = 0
-        for token in range(first, last):
-            low, high = (
-                ranges[np.uint64(token // TILE * 2)],
-                ranges[np.uint64(token // TILE * 2 + 1)],
-            )
-            set_term(desk, count, hidden[np.uint64(token)], slot * BLOCK + token)
-            count += (slot < objective.noise_rows) | ((low - TILE < slot) & (slot < high))
+            first, last = _pulling_tokens(ranges, slot)
+            first = max(anchors[slot] - reach - slack, first)
+            last = min(anchors[slot + TILE - 1] - reach + slack + 1, last)
         buffer = _aim(outputs, block, slot, layout.outputs, buffer, layout, desk)
-        combine(table, layout.stride, desk.pulls, BLOCK, count, desk)
+        combine(
+            table,
+            layout.stride,
+            hidden,
+            (0, first, last),
+            desk.pulls,
+            (slot * BLOCK, BLOCK, 1),
+            desk,
+        )
+
+
+@lean_inline
+def _pulling_tokens(ranges: Ints, slot: int) -> tuple[int, int]:
+    """The tokens from the first to the last tile that has pulls on the four slots from `slot`."""
+    groups = 0
+    for group in range(_GROUPS):
+        groups |= ((ranges[2 * group] - TILE < slot) & (slot < ranges[2 * group + 1])) << group
+    return TILE * trailing_zeros(groups), TILE * (64 - leading_zeros(groups))
 
 
 @lean_inline
@@ -130,7 +139,7 @@ def _add_errors(
         buffer = _aim(inputs, block, token, 0, buffer, layout, desk)
         for lane in range(TILE):
             source, target, rate = desk.targets[lane, 0], desk.targets[lane, 1], desk.rates[lane]
-            error = desk.errors + (token + lane) * layout.stride
+            error = desk.errors[token + lane]
             for at in range(0, layout.stride, LINE):
                 store(
                     table,
@@ -146,10 +155,10 @@ def _spread_errors(
     places = inputs.rows.shape[1]
     for place in range(0, places, TILE):
         low, high = max(place - (places - BLOCK), 0), min(place + TILE, BLOCK)
-        for token in range(low, high):
-            set_term(desk, token - low, desk.errors + token * layout.stride, place * BLOCK + token)
         buffer = _aim(inputs, block, place, 0, buffer, layout, desk)
-        combine(table, layout.stride, band, BLOCK, high - low, desk)
+        combine(
+            table, layout.stride, desk.errors, (0, low, high), band, (place * BLOCK, BLOCK, 1), desk
+        )
 
 
 @lean_inline

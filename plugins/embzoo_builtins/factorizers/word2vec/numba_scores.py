@@ -5,8 +5,8 @@ import numpy as np
 from embzoo.plugin import Floats, Ints
 from embzoo.plugin.kernels import lean_inline, prefetch
 from embzoo_builtins.factorizers.dimensions import LINE
-from embzoo_builtins.factorizers.simd import load, store, total
-from embzoo_builtins.factorizers.word2vec.batches import Batch
+from embzoo_builtins.factorizers.simd import absolute, full, load, minimum, store, total
+from embzoo_builtins.factorizers.word2vec.batches import Batch, Slots
 from embzoo_builtins.factorizers.word2vec.objective import BLOCK, TILE, Objective
 from embzoo_builtins.factorizers.word2vec.tiles import (
     combine,
@@ -14,7 +14,6 @@ from embzoo_builtins.factorizers.word2vec.tiles import (
     first_tile,
     next_tile,
     set_target,
-    set_term,
 )
 from embzoo_builtins.factorizers.word2vec.workspace import Desk, Layout, Sheets
 
@@ -28,12 +27,19 @@ def score_block(
     noise, reach = objective.noise_rows, len(objective.weights) // 2
     band, pairing, ranges = sheets.band[at], sheets.pairing[at], sheets.slot_ranges[at]
     inputs, outputs, hidden = sheets.input_rows[at], sheets.output_rows[at], sheets.hidden_rows[at]
-    examples = _pair_up(objective, batch, block, band, pairing, desk.sums)
+    examples = _pair_up(objective, batch, block, band, pairing, desk)
     _locate(batch.inputs.rows[block], 0, layout, inputs)
     used = _locate(batch.outputs.rows[block], layout.outputs, layout, outputs)
     _find_slot_ranges(batch.anchors[block], noise, used, reach, pairing, ranges)
     ahead = _locate(batch.inputs.rows[following], 0, layout, desk.coming)
     ahead += _locate(batch.outputs.rows[following], layout.outputs, layout, desk.coming[ahead:])
+    _fetch_slots(batch.inputs, block, following)
+    _fetch_slots(batch.outputs, block, following)
+    for slot in range(0, used, LINE):
+        prefetch(batch.labels[block], slot)
+        prefetch(batch.anchors[following], slot)
+    for place in range(0, BLOCK + 2 * reach + LINE, LINE):
+        prefetch(batch.lines, following * BLOCK + place)
     if objective.averages_context:
         for token in range(BLOCK):
             hidden[token] = layout.hidden + (at[1] * BLOCK + token) * layout.stride
@@ -55,28 +61,39 @@ def score_block(
 
 
 @lean_inline
+def _fetch_slots(slots: Slots, block: int, following: int) -> None:
+    """Another core may have prepared the batch, so even these small arrays are far away."""
+    width = slots.rows.shape[1]
+    for slot in range(0, width, LINE):
+        prefetch(slots.rates, block * width + slot)
+        prefetch(slots.shared, block * width + slot)
+        prefetch(slots.rows, (following + 1) * width + slot)
+
+
+@lean_inline
 def _pair_up(
-    objective: Objective, batch: Batch, block: int, band: Floats, pairing: Floats, sums: Floats
+    objective: Objective, batch: Batch, block: int, band: Floats, pairing: Floats, desk: Desk
 ) -> float:
-    """Fill the band and the pairing, and give the number of examples."""
-    weights, lines = objective.weights, batch.lines[block * BLOCK :]
-    reach, examples = len(weights) // 2, 0.0
-    per_noise_row = objective.negatives / max(objective.noise_rows, 1)
+    """Fill the band, the pairing and the desk's sums, and give the number of examples."""
+    lines, reach = batch.lines[block * BLOCK :], len(objective.weights) // 2
+    places = BLOCK + 2 * reach
     for token in range(BLOCK):
-        line = lines[reach + token]
-        line = line if line >= 0 and block * BLOCK + token < batch.tokens else -2
-        weight_sum = np.float32(0)
-        for offset in range(len(weights)):
-            weight = weights[offset] * np.float32(lines[np.uint64(token + offset)] == line)
-            band[np.uint64((token + offset) * BLOCK + token)] = weight
-            weight_sum += weight
-        sums[token] = weight_sum
-        if objective.averages_context:
-            weight_sum = np.float32(weight_sum > 0)
-            pairing[(token + reach) * BLOCK + token] = weight_sum
-        pairing[(BLOCK + 2 * reach) * BLOCK + token] = weight_sum * per_noise_row
-        examples += float(weight_sum)
-    return examples
+        line = lines[np.uint64(reach + token)]
+        desk.sums[token] = line if (line >= 0) & (block * BLOCK + token < batch.tokens) else -2
+    own, sums = load(desk.sums, 0, BLOCK), full(0, BLOCK)
+    for place in range(places):
+        same_line = 1.0 - minimum(absolute(own - lines[place]), 1.0)
+        weights = same_line * load(desk.padded_weights, places - 1 - place, BLOCK)
+        store(band, place * BLOCK, weights)
+        sums = sums + weights
+    store(desk.sums, 0, sums)
+    if objective.averages_context:
+        for token in range(BLOCK):
+            paired = desk.sums[token] > 0
+            pairing[(token + reach) * BLOCK + token] = pairing[places * BLOCK + token] = paired
+        sums = load(pairing, places * BLOCK, BLOCK)
+    store(pairing, places * BLOCK, sums * (objective.negatives / max(objective.noise_rows, 1)))
+    return float(total(sums))
 
 
 @lean_inline
@@ -116,11 +133,10 @@ def _average_windows(
     table: Floats, layout: Layout, reach: int, band: Floats, inputs: Ints, hidden: Ints, desk: Desk
 ) -> None:
     for token in range(0, BLOCK, TILE):
-        for term in range(TILE + 2 * reach):
-            set_term(desk, term, inputs[token + term], (token + term) * BLOCK + token)
         for lane in range(TILE):
             weight = desk.sums[token + lane]
             set_target(
                 desk, lane, layout.zeros, hidden[token + lane], 1 / weight if weight else 0.0
             )
-        combine(table, layout.stride, band, 1, TILE + 2 * reach, desk)
+        terms = 0, token, token + TILE + 2 * reach
+        combine(table, layout.stride, inputs, terms, band, (token, 1, BLOCK), desk)

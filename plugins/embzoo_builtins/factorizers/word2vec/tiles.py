@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from embzoo.plugin import Floats, Ints
-from embzoo.plugin.kernels import lean_inline, lean_kernel, prefetch
+from embzoo.plugin import Array, Floats, Ints
+from embzoo.plugin.kernels import lean_inline, prefetch
 from embzoo_builtins.factorizers.dimensions import LINE
 from embzoo_builtins.factorizers.simd import (
     REGISTER,
@@ -76,23 +76,31 @@ def logistic(scores: Any, labels: Any) -> tuple[Any, Any]:
 
 
 @lean_inline
-def _scalar(array: Floats, index: int) -> Any:
+def _scalar(array: Array, index: int) -> Any:
     return array[np.uint64(index)]  # unsigned, to spare Numba's test for a negative index
+
+
+Terms = tuple[int, int, int]
+"""The rows to sum: so many from the start, then those from one place up to another."""
+Walk = tuple[int, int, int]
+"""Where factors lie: the first, and the steps from one sum and from one row to the next."""
 
 
 def _strip_kernel(width: int) -> Callable[..., None]:
     @lean_inline
     def strip(
-        table: Floats, at: int, factors: Floats, step: int, terms: Ints, count: int, targets: Ints,
-        rates: Floats,
+        table: Floats, at: int, rows: Ints, terms: Terms, factors: Floats, walk: Walk,
+        targets: Ints, rates: Floats,
     ) -> None:  # fmt: skip
+        (leading, first, last), (start, across, along) = terms, walk
         a = b = c = d = full(0, width)
-        for term in range(count):
-            row, factor = load(table, terms[term, 0] + at, width), terms[term, 1]
+        for count in range(leading + last - first):
+            term = count if count < leading else count + first - leading
+            row, factor = load(table, _scalar(rows, term) + at, width), start + term * along
             a = fma(_scalar(factors, factor), row, a)
-            b = fma(_scalar(factors, factor + step), row, b)
-            c = fma(_scalar(factors, factor + 2 * step), row, c)
-            d = fma(_scalar(factors, factor + 3 * step), row, d)
+            b = fma(_scalar(factors, factor + across), row, b)
+            c = fma(_scalar(factors, factor + 2 * across), row, c)
+            d = fma(_scalar(factors, factor + 3 * across), row, d)
         store(table, targets[0, 1] + at, fma(rates[0], a, load(table, targets[0, 0] + at, width)))
         store(table, targets[1, 1] + at, fma(rates[1], b, load(table, targets[1, 0] + at, width)))
         store(table, targets[2, 1] + at, fma(rates[2], c, load(table, targets[2, 0] + at, width)))
@@ -105,37 +113,25 @@ _four_lines, _two_lines, _one_line = (_strip_kernel(n * LINE) for n in (4, 2, 1)
 
 
 @lean_inline
-def combine(table: Floats, stride: int, factors: Floats, step: int, count: int, desk: Desk) -> None:
+def combine(
+    table: Floats, stride: int, rows: Ints, terms: Terms, factors: Floats, walk: Walk, desk: Desk
+) -> None:
     """Four weighted sums of the same rows, each scaled by its rate and added to a row.
 
-    The desk's first `count` terms are pairs (a row, the index of its first factor); a row's four
-    factors lie `step` apart. Its targets are pairs (the row to add to, where to write).
+    The desk's targets are pairs: the row to add to, and where to write.
     """
-    _combine(table, stride, factors, step, desk.terms, count, desk.targets, desk.rates)
-
-
-@lean_kernel
-def _combine(
-    table: Floats, stride: int, factors: Floats, step: int, terms: Ints, count: int, targets: Ints,
-    rates: Floats,
-) -> None:  # fmt: skip
-    at = 0
+    at, aim = 0, (desk.targets, desk.rates)
     while at < stride:
         lines = (stride - at) // LINE if REGISTER == LINE else 1  # as wide as the registers allow
         if lines >= 4:
-            _four_lines(table, at, factors, step, terms, count, targets, rates)
+            _four_lines(table, at, rows, terms, factors, walk, aim[0], aim[1])
             at += 4 * LINE
         elif lines >= 2:
-            _two_lines(table, at, factors, step, terms, count, targets, rates)
+            _two_lines(table, at, rows, terms, factors, walk, aim[0], aim[1])
             at += 2 * LINE
         else:
-            _one_line(table, at, factors, step, terms, count, targets, rates)
+            _one_line(table, at, rows, terms, factors, walk, aim[0], aim[1])
             at += LINE
-
-
-@lean_inline
-def set_term(desk: Desk, term: int, row: int, factor: int) -> None:
-    desk.terms[np.uint64(term), 0], desk.terms[np.uint64(term), 1] = row, factor
 
 
 @lean_inline

@@ -45,18 +45,19 @@ class Sheets(NamedTuple):
 class Desk(NamedTuple):
     """What one thread keeps for the block that it is working on."""
 
-    errors: int
+    errors: Ints
     discard: int
     """Offsets in the table: the hidden vectors' errors, and a row for unused slots to write."""
+    padded_weights: Floats
+    """The window's weights between zeros, so that a row of the band is a stretch of them."""
     sums: Floats
     pulls: Floats
     """The examples times label − σ(score), flat, between output slots and tokens."""
     coming: Ints
     """The rows of the next block, which are fetched while this one is computed."""
-    terms: Ints
     targets: Ints
     rates: Floats
-    """These three describe one call of `combine`."""
+    """These two describe one call of `combine`."""
     owned: Ints
 
 
@@ -72,17 +73,19 @@ def new_sheets(per_step: int, places: int, slots: int, cbow: bool) -> Sheets:
     return Sheets(band, pairing, scores, inputs, sheet(slots), hidden, ranges)  # type: ignore[arg-type]
 
 
-def new_desk(private: int, stride: int, per_step: int, places: int, slots: int) -> Desk:
+def new_desk(private: int, stride: int, per_step: int, weights: Floats, slots: int) -> Desk:
+    places = BLOCK + len(weights) - 1
+
     def offsets(*shape: int) -> Ints:  # the spare rows keep other threads off its cache lines
         return aligned_zeros((shape[0] + 16, *shape[1:]), np.int64)
 
     return Desk(
-        errors=private,
+        errors=private + stride * np.arange(BLOCK),
+        padded_weights=np.pad(weights, BLOCK - 1),
         discard=private + BLOCK * stride,
         sums=aligned_zeros((2 * BLOCK,)),
         pulls=aligned_zeros((slots * BLOCK,)),
         coming=offsets(places + slots),
-        terms=offsets(max(places, slots), 2),
         targets=offsets(TILE, 2),
         rates=aligned_zeros((BLOCK,)),
         owned=offsets(per_step * max(places, slots), 2),
