@@ -24,6 +24,10 @@ class BuildError(EmbzooError):
     """A stage could not produce vectors."""
 
 
+class ClusterError(BuildError):
+    """A scheduler cannot be reached, or a worker cannot do its work."""
+
+
 class PluginError(EmbzooError):
     """A plugin broke its contract."""
 

@@ -8,7 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from embzoo.corpus.sources import find_source
-from embzoo.pipeline.builder import make_recipe, open_builder
+from embzoo.pipeline.builder import open_builder
+from embzoo.pipeline.recipe import make_recipe
 from embzoo.pipeline.runner import Runner
 from embzoo.pipeline.steps import Steps
 

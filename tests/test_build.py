@@ -3,13 +3,18 @@
 import hashlib
 import subprocess
 import sys
+import unicodedata
 
 import numpy as np
 import pytest
+import regex
+from hypothesis import given
+from hypothesis import strategies as st
 
 import embzoo
 from corpora import topic_lines
 from embzoo.errors import CorpusError, UnknownWordError
+from embzoo_builtins.preprocessors.tokenizers import Words
 from support import cli_error, cli_json, run_cli
 
 SPEC = "dyn|sub1e-2|cds|svd-d8"
@@ -121,3 +126,15 @@ def test_looking_imports_neither_numba_nor_jax(command, corpus_file):
     arguments = [sys.executable, "-X", "importtime", "-m", "embzoo", *command.split()]
     imported = subprocess.run(arguments, capture_output=True, text=True, check=True).stderr
     assert "numba" not in imported and "jax" not in imported
+
+
+@given(st.text("ab1É_'.,-(\u0301\u0928\u094d", max_size=6))
+def test_the_short_cut_of_words_agrees_with_its_pattern(chunk):
+    expected = regex.findall(Words.word_regex, unicodedata.normalize("NFC", chunk.lower()))
+    assert Words().tokenize(chunk) == expected
+
+
+@pytest.mark.parametrize(("thinning", "told"), [("sub", True), ("sub1e-2", False)])
+def test_subsampling_that_starves_a_small_corpus_is_told_of(corpus_file, thinning, told):
+    notes = run_cli("build", f"{thinning}|sgns-d8", corpus_file).stderr
+    assert ("thins even the rarest words" in notes) == told

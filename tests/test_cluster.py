@@ -10,8 +10,9 @@ import pytest
 import embzoo
 from clusters import scheduler_in
 from corpora import topic_lines
-from embzoo.cluster.needs import ClusterError, Needs
+from embzoo.cluster.needs import Needs
 from embzoo.cluster.parcels import Parcel
+from embzoo.errors import ClusterError
 from embzoo.plugin import PostProcessor
 from evalsets import topic_pairs
 from plugin_support import load_site, own_catalog, write_plugin  # noqa: F401

@@ -1,3 +1,4 @@
+import sys
 from contextlib import ExitStack
 
 import psutil
@@ -7,6 +8,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import embzoo
 from embzoo.compute.memory import available_memory
 from embzoo.compute.resources import open_job
+from plugin_support import run
 
 VERSION_1 = "4:memory:/job/step\n1:cpu:/\n0::/", "memory", "memory.limit_in_bytes", "total_rss"
 VERSION_2 = "0::/job/step", "", "memory.max", "anon"
@@ -47,3 +49,27 @@ def test_blas_stays_on_one_thread_until_the_last_job_ends(tmp_path):
             first.close()
             assert blas_threads() <= {1}
         assert blas_threads() == before
+
+
+SCIPY_USER = """
+import embzoo, threadpoolctl
+from embzoo.plugin import PostProcessor
+
+@embzoo.register
+class Probe(PostProcessor):
+    name = "probe"
+
+    def apply(self, embedding, job):
+        import scipy.linalg
+        pools = threadpoolctl.threadpool_info()
+        print(*(pool["num_threads"] for pool in pools if pool["user_api"] == "blas"))
+        return embedding
+
+embzoo.apply("latest", "probe")
+"""
+
+
+def test_a_stage_that_imports_scipy_late_gets_one_blas_thread_too(corpus_file):
+    embzoo.build("svd-d4", corpus_file)
+    threads = run(sys.executable, "-c", SCIPY_USER, env={"OPENBLAS_NUM_THREADS": "2"})
+    assert set(threads.split()) <= {"1"}

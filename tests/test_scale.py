@@ -62,6 +62,10 @@ def test_working_arrays_go_to_files_once_they_fill_half_the_budget(tmp_path):
         assert not is_mapped(first) and is_mapped(second) and not second.any()
         del first
         assert not is_mapped(job.zeros((100_000,)))
+        second = second[5:]
+        assert len(list(tmp_path.iterdir())) == 1
+        del second
+        assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize("method", ["svd", "sgns", "glove"])

@@ -6,7 +6,7 @@ import scipy.sparse as sparse
 from hypothesis import given
 from hypothesis import strategies as st
 
-from embzoo.compute.resources import open_job
+from embzoo.compute.resources import open_job, serial_scipy
 from embzoo.plugin import Matrix
 from embzoo_builtins.factorizers.svd import decompose as solver
 from embzoo_builtins.factorizers.svd.kernels import add_product, multiply_rows
@@ -25,7 +25,7 @@ def decompose(tmp_path, monkeypatch, request):
     def run(dense, dimensions, **resources):
         matrix = as_matrix(dense)
         transpose = matrix if np.array_equal(dense, dense.T) else as_matrix(dense.T)
-        with open_job(tmp_path, **resources) as job:
+        with open_job(tmp_path, **resources) as job, serial_scipy():
             return solver.decompose(
                 matrix, transpose, dimensions, replace(job, backend=request.param)
             )

@@ -1,5 +1,9 @@
 """What every trained method promises."""
 
+import signal
+import subprocess
+import sys
+
 import pytest
 
 import embzoo
@@ -71,6 +75,30 @@ def test_an_interrupted_build_resumes(
     )
     assert (resumed.manifest["files"], losses(resumed)) == (whole.manifest["files"], losses(whole))
     assert not checkpoint.exists()
+
+
+KILLED_IN_EPOCH_3 = """
+import os, signal, sys
+import embzoo, embzoo.plugin.training
+
+class Killer(embzoo.Listener):
+    def advanced(self, fraction, detail):
+        if detail.startswith("epoch 3"):
+            os.kill(os.getpid(), signal.SIGKILL)
+
+embzoo.plugin.training._CHECKPOINT_BYTES_PER_SECOND = float("inf")
+embzoo.build(*sys.argv[1:], threads=1, listener=Killer())
+"""
+
+
+def test_a_killed_build_resumes_on_other_threads(corpus_file, tmp_path):
+    spec = "sub1e-2|sgns-d16-epochs5"
+    killed = subprocess.run([sys.executable, "-c", KILLED_IN_EPOCH_3, spec, corpus_file])
+    assert killed.returncode == -signal.SIGKILL and embzoo.Registry().ids() == []
+    resumed = embzoo.build(spec, corpus_file, threads=2)
+    whole = embzoo.build(spec, corpus_file, registry=tmp_path / "whole")
+    assert resumed.manifest["steps"][-1]["facts"]["resumed_after_epoch"] == 2
+    assert resumed.manifest["files"] == whole.manifest["files"]
 
 
 @pytest.mark.parametrize("rate", [50, 1e30])

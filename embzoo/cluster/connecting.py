@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from embzoo.cluster.needs import ClusterError, Needs
+from embzoo.cluster.needs import Needs
+from embzoo.errors import ClusterError
 
 if TYPE_CHECKING:
     from embzoo.cluster.tasks import Cluster

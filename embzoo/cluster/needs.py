@@ -8,11 +8,7 @@ from pathlib import Path
 
 from embzoo.contracts.catalog import Catalog, Origin, installed
 from embzoo.contracts.hooks import PROJECT
-from embzoo.errors import BuildError
-
-
-class ClusterError(BuildError):
-    """A scheduler cannot be reached, or a worker cannot do its work."""
+from embzoo.errors import ClusterError
 
 
 @dataclass(frozen=True)

@@ -15,13 +15,14 @@ from typing import Any, TypeVar
 
 from distributed import Client, Future, KilledWorker, get_worker, worker_client
 
-from embzoo.cluster.needs import ClusterError, Needs
+from embzoo.cluster.needs import Needs
 from embzoo.cluster.parcels import Parcel, read_parts, write_parts
 from embzoo.cluster.relay import Receiver, Sender
 from embzoo.compute.job import Job, Part
 from embzoo.compute.memory import available_memory
 from embzoo.compute.resources import DEFAULT_MEMORY_SHARE, open_job
 from embzoo.contracts.hooks import PROJECT
+from embzoo.errors import ClusterError
 from embzoo.registry.home import scratch_folder
 
 T = TypeVar("T")

@@ -22,6 +22,8 @@ T = TypeVar("T")
 R = TypeVar("R")
 Part = tuple[Array, ...]
 """A piece of a large result."""
+MIN_MEMORY = 256 << 20
+"""The smallest budget that a user may give."""
 
 
 def derive_seed(seed: int, *purpose: object) -> int:

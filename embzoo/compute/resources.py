@@ -6,17 +6,17 @@ import threading
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from importlib import import_module
 from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from embzoo.compute.job import Job
+from embzoo.compute.job import MIN_MEMORY, Job
 from embzoo.compute.memory import available_memory
 from embzoo.compute.progress import Listener
 from embzoo.errors import BuildError
 
 MAX_THREADS = 1024
-MIN_MEMORY = 256 << 20
 DEFAULT_MEMORY_SHARE = 0.75
 
 
@@ -64,6 +64,12 @@ class _SerialBlas:
 
 
 _SERIAL_BLAS = _SerialBlas()
+
+
+def serial_scipy() -> _SerialBlas:
+    """SciPy has a BLAS of its own, which a limit reaches only once it is loaded."""
+    import_module("scipy.linalg")
+    return _SERIAL_BLAS
 
 
 @contextmanager

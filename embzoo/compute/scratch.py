@@ -3,6 +3,8 @@
 import math
 import mmap
 import tempfile
+import weakref
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -63,6 +65,13 @@ class Spool:
         self.size += part.size
 
     def finish(self, writable: bool = False) -> Array:
-        """All that was appended, memory-mapped."""
+        """All that was appended, memory-mapped. The file goes when the last view of it does."""
         self._file.close()
-        return map_file(self._path, self._dtype, (self.size,), "r+" if writable else "r")
+        array = map_file(self._path, self._dtype, (self.size,), "r+" if writable else "r")
+        weakref.finalize(array if array.base is None else array.base, _discard, self._path)
+        return array
+
+
+def _discard(path: Path) -> None:
+    with suppress(OSError):  # its folder is deleted in any case
+        path.unlink()

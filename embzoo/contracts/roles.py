@@ -28,6 +28,8 @@ class Tokenizer(Stage, ABC):
     kind = "preprocessor"
     rank = 0
     slot = "tokenizer"
+    word_regex: ClassVar[str | None] = None
+    """A regular expression that finds its words, for tools that models are exported to."""
 
     @abstractmethod
     def tokenize(self, chunk: str) -> list[str]:

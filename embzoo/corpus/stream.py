@@ -110,6 +110,8 @@ class Corpus:
             if tokens[start:stop].min() < DOCUMENT_END or tokens[start:stop].max() >= len(words):
                 raise ValueError("a token is neither a mark nor the id of a word")
             release(tokens)
+        if not len(tokens) or tokens[-1] != DOCUMENT_END:  # kernels stop at nothing else
+            raise ValueError("the stream of tokens does not end with DOCUMENT_END")
         unsorted = Corpus(words, counts, tokens, self._job, (*self.phrases, *phrases))
         return unsorted._sorted(unsorted._pending)
 

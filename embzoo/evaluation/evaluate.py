@@ -14,7 +14,8 @@ from embzoo.evaluation.scoring import Result, score, sit
 from embzoo.evaluation.sets import Exam, SetsLike, prepare_exam
 from embzoo.evaluation.vocabulary import Policy, PolicyOptions
 from embzoo.model.model import Model
-from embzoo.registry.registry import LATEST, RegistryLike, load
+from embzoo.registry.labels import LATEST
+from embzoo.registry.registry import RegistryLike, load
 from embzoo.registry.scores import Score, add_scores, read_scores
 
 

@@ -7,10 +7,12 @@ from pathlib import Path
 from embzoo.compute.progress import Listener
 from embzoo.formats.reading import VectorFile
 from embzoo.hashing import key_of
+from embzoo.model.manifest import ID_LENGTH
 from embzoo.model.model import Model
 from embzoo.pipeline.applying import open_steps
 from embzoo.pipeline.provenance import record
-from embzoo.registry.registry import ID_LENGTH, Registry, RegistryLike, check_name
+from embzoo.registry.labels import check_name
+from embzoo.registry.registry import Registry, RegistryLike
 
 IMPORTED = "imported"
 """What stands for the spec of vectors that embzoo did not build."""

@@ -65,7 +65,7 @@ def count_rows(
     cells = 0
     for row in range(rows):
         for entry in range(starts[row], starts[row + 1]):
-            centre = np.int64(positions[entry])
+            centre = int(np.int64(positions[entry]))
             ahead = np.int64(positions[min(entry + _LOOK_AHEAD, len(positions) - 1)])
             for side in range(-1, 2, 2):
                 prefetch(tokens, ahead + side * reach)

@@ -12,14 +12,15 @@ from embzoo.contracts.roles import Part, PostProcessor
 from embzoo.errors import SpecError
 from embzoo.hashing import key_of
 from embzoo.model.embedding import Embedding
-from embzoo.model.manifest import StageRecord
+from embzoo.model.manifest import ID_LENGTH, StageRecord
 from embzoo.model.model import Model
 from embzoo.pipeline.provenance import record
 from embzoo.pipeline.recipe import chain_key, record_stage
 from embzoo.pipeline.runner import postprocess
 from embzoo.pipeline.steps import Steps
 from embzoo.registry.home import clear_debris, scratch_folder
-from embzoo.registry.registry import ID_LENGTH, Registry, RegistryLike, check_name, load
+from embzoo.registry.labels import check_name
+from embzoo.registry.registry import Registry, RegistryLike, load
 from embzoo.spec.grammar import spell
 from embzoo.spec.plan import join, plan_postprocessors
 

@@ -6,51 +6,33 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, NamedTuple, TypeVar, Unpack
+from typing import TYPE_CHECKING, TypeVar, Unpack
 
 from embzoo.cluster.connecting import connect
-from embzoo.cluster.needs import ClusterError, Needs
+from embzoo.cluster.needs import Needs
 from embzoo.compute.job import Job
 from embzoo.compute.progress import Listener
-from embzoo.compute.resources import check_budget, choose_backend, open_job
-from embzoo.contracts.catalog import installed
+from embzoo.compute.resources import check_budget, open_job
 from embzoo.corpus.source import Reading, Source
 from embzoo.corpus.sources import CorpusLike, find_source
-from embzoo.errors import BuildError, EmbzooError
+from embzoo.errors import ClusterError
 from embzoo.model.model import Model
 from embzoo.pipeline.cache import StageCache
-from embzoo.pipeline.guards import blamed
 from embzoo.pipeline.provenance import record
-from embzoo.pipeline.recipe import Recipe
+from embzoo.pipeline.recipe import Recipe, make_recipe
 from embzoo.pipeline.runner import Runner
-from embzoo.pipeline.sent import SentText
+from embzoo.pipeline.sent import SentRecipe, SentText
 from embzoo.pipeline.steps import Steps
-from embzoo.pipeline.text import Text
+from embzoo.pipeline.text import ReadText, Text
 from embzoo.registry.home import clear_debris, scratch_folder
-from embzoo.registry.registry import Registry, RegistryLike, check_name
-from embzoo.spec.plan import Input, plan
+from embzoo.registry.labels import check_name
+from embzoo.registry.registry import Registry, RegistryLike
 
 if TYPE_CHECKING:
     from embzoo.cluster.tasks import Cluster
 
 R = TypeVar("R")
 DEFAULT_SPEC = "@default"
-MAX_SEED = 2**63 - 1
-
-
-@blamed()
-def make_recipe(
-    spec: str, input: Input, *, seed: int = 0, device: str = "auto", backend: str | None = None
-) -> Recipe:
-    """Everything about a build that can be settled, or refused, before the corpus is read."""
-    if not 0 <= seed <= MAX_SEED:
-        raise BuildError(f"The seed must be a whole number from 0 to {MAX_SEED}, not {seed}.")
-    planned = plan(spec, input=input)
-    factorizer = planned.factorizer
-    device, backend = choose_backend(factorizer.name, factorizer.backends, device, backend)
-    recipe = Recipe(planned, installed(), int(seed), device, backend)
-    recipe.records  # noqa: B018 - a file that an option names must be there before any work
-    return recipe
 
 
 @dataclass(frozen=True)
@@ -67,7 +49,7 @@ class Builder:
 
     @cached_property
     def text(self) -> Text:
-        return self.sent or Text(self.source, self.cache, self.job)
+        return self.sent or ReadText(self.source, self.cache, self.job)
 
     @contextmanager
     def on_cluster(
@@ -98,7 +80,7 @@ class Builder:
             return enumerate(function(self, group) for group in groups)
         text_hash = self.text.facts["sha256"]
         orders = [
-            (index == 0, [_Order.of(recipe, text_hash) for recipe in group])
+            (index == 0, [SentRecipe.of(recipe, text_hash) for recipe in group])
             for index, group in enumerate(groups)
         ]
         text = SentText(self.text, self.job)
@@ -134,47 +116,7 @@ class Builder:
                 device=recipe.device,
                 backend=recipe.backend,
             )
-        self.cache.trim()
         return model
-
-
-class _Order(NamedTuple):
-    """A recipe for a worker, which plans it with its own plugins and must reach the same id."""
-
-    spec: str
-    typed: str
-    seed: int
-    device: str
-    backend: str
-    id: str
-    has_files: bool
-
-    @classmethod
-    def of(cls, recipe: Recipe, text_hash: str) -> _Order:
-        planned, model_id = recipe.plan, recipe.keys(text_hash).model
-        settings = recipe.seed, recipe.device, recipe.backend
-        has_files = any(stage["files"] for stage in recipe.records)
-        return cls(planned.spec, planned.typed, *settings, model_id, has_files)
-
-    def recipe(self, text: Text) -> Recipe:
-        from embzoo.cluster.tasks import worker_name
-
-        refusal = f"The worker {worker_name()} cannot build {self.typed}."
-        remedy = "A file in a spec must be the same on every worker: name it by its full path."
-        try:
-            recipe = make_recipe(
-                self.spec,
-                text.source.input,
-                seed=self.seed,
-                device=self.device,
-                backend=self.backend,
-            )
-        except EmbzooError as error:
-            advice = f" {remedy}" if self.has_files else ""
-            raise ClusterError(f"{refusal} {error}{advice}") from error
-        if recipe.keys(text.facts["sha256"]).model != self.id:
-            raise ClusterError(f"{refusal} It finds other content in a file. {remedy}")
-        return replace(recipe, plan=replace(recipe.plan, typed=self.typed))
 
 
 def _on_worker(
@@ -183,7 +125,7 @@ def _on_worker(
     registry: Registry,
     cache: StageCache,
     job: Job,
-    group: tuple[bool, list[_Order]],
+    group: tuple[bool, list[SentRecipe]],
 ) -> R:
     first, orders = group
     text.arrive(job, first)
@@ -253,4 +195,6 @@ def build(
         ) as opened,
         opened.on_cluster(scheduler, [recipe], threads, memory) as builder,
     ):
-        return builder.registry.announce(builder.build(recipe), name)
+        model = builder.build(recipe)
+        builder.cache.trim()
+        return builder.registry.announce(model, name)

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -84,15 +84,12 @@ class StageCache:
         """A folder for the unfinished work on `key`. Storing the entry deletes it."""
         return self._checkpoints(key) if self.enabled else None
 
-    def entries(self) -> list[tuple[Path, int]]:
-        """Each entry's folder and its bytes, the least recently used first."""
-        return [(entry.path, entry.bytes) for entry in cache_entries(self.folder)]
-
-    def trim(self, size: int | str | None = None) -> None:
-        """Delete the least recently used entries until at most `size` is left."""
-        if size is None:
-            size = os.environ.get("EMBZOO_CACHE_SIZE") or DEFAULT_SIZE
-        evict(cache_entries(self.folder), parse_size(size))
+    def trim(self, spared: Container[str] = ()) -> None:
+        """Delete the least recently used entries until those not `spared` are within the cap."""
+        idle = [
+            e for e in cache_entries(self.folder) if e.path.name.partition(".")[0] not in spared
+        ]
+        evict(idle, parse_size(os.environ.get("EMBZOO_CACHE_SIZE") or DEFAULT_SIZE))
 
     def _stamp(self) -> int:
         """When the cache was made: a time that no archive or copy can set.

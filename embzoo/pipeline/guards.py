@@ -34,7 +34,7 @@ def blamed() -> Iterator[None]:
         culprit, place = None, ""
         for frame, line in walk_tb(error.__traceback__):
             owner = frame.f_locals.get("self")
-            if isinstance(owner, Stage) and not _built_in(owner):
+            if isinstance(owner, Stage) and not built_in(owner):
                 culprit = owner
             if culprit is owner or frame.f_globals.get("__name__") == type(culprit).__module__:
                 place = f"{frame.f_code.co_filename}, line {line}"
@@ -56,7 +56,7 @@ def checked_tokenizer(stage: Tokenizer) -> Callable[[str], list[str]]:
         return words
 
     # The check takes about as long as a quick tokenizer itself.
-    return stage.tokenize if _built_in(stage) else tokenize
+    return stage.tokenize if built_in(stage) else tokenize
 
 
 def checked_smoothing(stage: Smoothing) -> Callable[[Floats], Floats]:
@@ -79,7 +79,7 @@ def checked_corpus(stage: Stage, before: Corpus, after: Any) -> Corpus:
             f"and the commonest occurs {before.counts.max():,} times. "
             'Use more text, or a spec that keeps them, such as "split|min1|explicit".'
         )
-    if not _built_in(stage):
+    if not built_in(stage):
         _check_words(stage, after.words, after.counts)
     return after  # type: ignore[no-any-return]
 
@@ -167,7 +167,7 @@ def _finite(stage: Stage, name: str, array: Any, shape: tuple[int, ...], dtype: 
     return values
 
 
-def _built_in(stage: Stage) -> bool:
+def built_in(stage: Stage) -> bool:
     origin = installed().origins.get(type(stage))
     return origin is not None and origin.built_in
 

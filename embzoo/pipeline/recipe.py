@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from embzoo.contracts.catalog import Catalog
+from embzoo.compute.resources import choose_backend
+from embzoo.contracts.catalog import Catalog, installed
 from embzoo.contracts.roles import (
     CorpusStage,
     Factorizer,
@@ -17,11 +18,13 @@ from embzoo.contracts.roles import (
 )
 from embzoo.contracts.stage import Stage
 from embzoo.data import content_hash
-from embzoo.errors import SpecError
+from embzoo.errors import BuildError, SpecError
 from embzoo.hashing import key_of
-from embzoo.model.manifest import StageRecord
-from embzoo.registry.registry import ID_LENGTH
-from embzoo.spec.plan import Plan
+from embzoo.model.manifest import ID_LENGTH, StageRecord
+from embzoo.pipeline.guards import blamed
+from embzoo.spec.plan import Input, Plan, plan
+
+MAX_SEED = 2**63 - 1
 
 
 def record_stage(stage: Stage, catalog: Catalog) -> StageRecord:
@@ -89,3 +92,18 @@ class Recipe:
     def _key(self, parent: str, *roles: type) -> str:
         stages = zip(self.plan.stages, self.records, strict=True)
         return chain_key(parent, (p for p in stages if isinstance(p[0], roles)), self.catalog)
+
+
+@blamed()
+def make_recipe(
+    spec: str, input: Input, *, seed: int = 0, device: str = "auto", backend: str | None = None
+) -> Recipe:
+    """Everything about a build that can be settled, or refused, before the corpus is read."""
+    if not 0 <= seed <= MAX_SEED:
+        raise BuildError(f"The seed must be a whole number from 0 to {MAX_SEED}, not {seed}.")
+    planned = plan(spec, input=input)
+    factorizer = planned.factorizer
+    device, backend = choose_backend(factorizer.name, factorizer.backends, device, backend)
+    recipe = Recipe(planned, installed(), int(seed), device, backend)
+    recipe.records  # noqa: B018 - a file that an option names must be there before any work
+    return recipe

@@ -1,13 +1,16 @@
 """Runs a plan's stages in order, through the cache."""
 
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
 
-from embzoo.arrays import Mask
+from embzoo.arrays import Floats, Mask
 from embzoo.compute.job import derive_seed
+from embzoo.compute.resources import serial_scipy
 from embzoo.contracts import roles
+from embzoo.contracts.stage import Stage
 from embzoo.corpus.stream import Corpus
 from embzoo.errors import BuildError
 from embzoo.model.embedding import Embedding, row_norms
@@ -18,6 +21,7 @@ from embzoo.pipeline.cache import Entry, StageCache
 from embzoo.pipeline.entries import corpus_entry, embedding_entry, entry_corpus, entry_embedding
 from embzoo.pipeline.guards import (
     blamed,
+    built_in,
     checked_corpus,
     checked_embedding,
     checked_smoothing,
@@ -26,6 +30,7 @@ from embzoo.pipeline.guards import (
 )
 from embzoo.pipeline.recipe import Keys, Recipe
 from embzoo.pipeline.steps import Steps
+from embzoo.spec.grammar import spell
 
 WITHOUT_VECTOR = "words_without_vector"
 """The fact under which a step counts the words that it left out."""
@@ -67,7 +72,10 @@ class Runner:
         measure = smooth = None
         for stage in self._stages:
             if isinstance(stage, roles.WindowStage):
+                whole = window.keep is None
                 window = checked_window(stage, window, stage.apply(window, corpus), corpus)
+                if whole and window.keep is not None:
+                    self._note_starving(stage, window.keep * window.draws, corpus)
             elif isinstance(stage, roles.Measure):
                 measure = stage
             elif isinstance(stage, roles.Smoothing):
@@ -75,6 +83,14 @@ class Runner:
         return Association(
             corpus, window, measure, smooth, lambda: self._counts(corpus, window), self._steps.job
         )
+
+    def _note_starving(self, stage: Stage, kept: Floats, corpus: Corpus) -> None:
+        if kept.max() < 1:
+            self._steps.job.listener.noted(
+                f"{spell(stage)} thins even the rarest words of so small a corpus, and keeps "
+                f"{np.average(kept, weights=corpus.counts):.0%} of its tokens. "
+                f"For better vectors, thin it less or leave out {stage.name}."
+            )
 
     @blamed()
     def _prepare(self) -> Entry:
@@ -101,12 +117,15 @@ class Runner:
     def _fit(self) -> Entry:
         association, recipe = self.association(), self._recipe
         corpus, factorizer = association.corpus, recipe.plan.factorizer
-        with self._steps.run(
-            factorizer.name,
-            device=recipe.device,
-            backend=recipe.backend,
-            checkpoints=self._cache.checkpoints(self._keys.factors),
-        ) as job:
+        with (
+            self._steps.run(
+                factorizer.name,
+                device=recipe.device,
+                backend=recipe.backend,
+                checkpoints=self._cache.checkpoints(self._keys.factors),
+            ) as job,
+            serial_scipy(),
+        ):
             factors = checked_embedding(factorizer, factorizer.fit(association, job))
             counts = corpus.counts if factors.words == corpus.words else factors.counts
             factors = replace(factors, counts=counts, phrases=corpus.phrases)
@@ -123,7 +142,7 @@ def postprocess(
 ) -> Embedding:
     """Apply post-processors in order, then leave out the words whose vectors are zero."""
     for stage in stages:
-        with steps.run(stage.name) as job:
+        with steps.run(stage.name) as job, nullcontext() if built_in(stage) else serial_scipy():
             for array in embedding.to_arrays().values():
                 array.flags.writeable = False
             embedding = checked_embedding(stage, stage.apply(embedding, job))

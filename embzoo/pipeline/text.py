@@ -1,5 +1,6 @@
 """A source's text, read at most once, and not at all if its hash is all that is needed."""
 
+from abc import ABC, abstractmethod
 from typing import Any
 
 from embzoo.compute.job import Job
@@ -15,20 +16,13 @@ from embzoo.pipeline.steps import Steps
 _READER_REVISION = 2
 
 
-class Text:
+class Text(ABC):
     """The corpus before any stage, with the hash and size of its content."""
 
-    def __init__(self, source: Source, cache: StageCache, job: Job) -> None:
+    def __init__(self, source: Source, reading: StepRecord, fresh: bool) -> None:
         self.source = source
-        self._cache = cache
-        self._job = job
-        for note in source.notes:
-            job.listener.noted(note)
-        self._key = self._fingerprint() if cache.enabled else None
-        self._chunks: Corpus | None = None
-        stored = cache.recorded_steps(self._key)
-        self._fresh = stored is None
-        self._record = stored[0] if stored else self._read()
+        self._record = reading
+        self._fresh = fresh
 
     @property
     def facts(self) -> dict[str, Any]:
@@ -36,12 +30,9 @@ class Text:
         return self._record["facts"]
 
     @property
+    @abstractmethod
     def chunks(self) -> Corpus:
         """The distinct runs of text between whitespace, as a corpus."""
-        if self._chunks is None and self._read()["facts"] != self.facts:
-            raise self._changed()
-        assert self._chunks is not None
-        return self._chunks
 
     def report(self, steps: Steps) -> None:
         """Add the reading to a build's steps. Only the first build on a text pays for it."""
@@ -50,6 +41,26 @@ class Text:
         else:
             steps.replay([self._record])
         self._fresh = False
+
+
+class ReadText(Text):
+    """A text that this machine reads, unless the cache has it."""
+
+    def __init__(self, source: Source, cache: StageCache, job: Job) -> None:
+        self.source, self._cache, self._job = source, cache, job
+        for note in source.notes:
+            job.listener.noted(note)
+        self._key = self._fingerprint() if cache.enabled else None
+        self._chunks: Corpus | None = None
+        stored = cache.recorded_steps(self._key)
+        super().__init__(source, stored[0] if stored else self._read(), fresh=not stored)
+
+    @property
+    def chunks(self) -> Corpus:
+        if self._chunks is None and self._read()["facts"] != self.facts:
+            raise self._changed()
+        assert self._chunks is not None
+        return self._chunks
 
     def _fingerprint(self) -> str | None:
         fingerprint = self.source.fingerprint

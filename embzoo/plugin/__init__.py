@@ -1,7 +1,7 @@
 """All that a plugin needs. The built-in stages import nothing else from embzoo."""
 
 from embzoo.arrays import Array, Floats, Ints, Mask
-from embzoo.compute.job import Job, balanced_spans, derive_seed, spans
+from embzoo.compute.job import MIN_MEMORY, Job, balanced_spans, derive_seed, spans
 from embzoo.compute.scratch import aligned_zeros, release
 from embzoo.contracts.hooks import hookimpl
 from embzoo.contracts.options import option
@@ -32,6 +32,7 @@ __all__ = [
     "DOCUMENT_END",
     "HOLE",
     "LINE_END",
+    "MIN_MEMORY",
     "Array",
     "Association",
     "BuildError",

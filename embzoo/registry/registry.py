@@ -18,8 +18,7 @@ from embzoo.model.folder import (
     write_embedding,
     write_manifest,
 )
-from embzoo.model.manifest import ID_LENGTH as ID_LENGTH
-from embzoo.model.manifest import FileRecord, Manifest
+from embzoo.model.manifest import ID_LENGTH, FileRecord, Manifest
 from embzoo.model.model import Model
 from embzoo.registry import storing
 from embzoo.registry.cleanup import Collected, collect
@@ -39,14 +38,14 @@ from embzoo.registry.home import (
 )
 from embzoo.registry.labels import (
     ID,
+    LATEST,
     attachments,
+    check_name,
     read_names,
     read_pointer,
     suffixes,
     tag_path,
 )
-from embzoo.registry.labels import LATEST as LATEST
-from embzoo.registry.labels import check_name as check_name
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -20,7 +20,8 @@ from embzoo.model.folder import MANIFEST, read_manifest, write_manifest
 from embzoo.model.manifest import Manifest, StageRecord
 from embzoo.model.model import Model
 from embzoo.pipeline.applying import apply
-from embzoo.pipeline.builder import make_recipe, open_builder
+from embzoo.pipeline.builder import open_builder
+from embzoo.pipeline.recipe import make_recipe
 from embzoo.registry.home import scratch_folder
 from embzoo.registry.registry import Registry, RegistryLike
 from embzoo.spec.grammar import parse

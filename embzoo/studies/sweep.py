@@ -1,25 +1,21 @@
 """Builds and scores every spec of a grid, sharing all the work that they have in common."""
 
-import os
 from collections import Counter
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Literal, Unpack
 
-from embzoo.cluster.needs import ClusterError
 from embzoo.compute.progress import Listener
-from embzoo.compute.resources import check_budget, parse_size
+from embzoo.compute.resources import check_budget
 from embzoo.corpus.source import Reading
 from embzoo.corpus.sources import CorpusLike, find_source
-from embzoo.errors import EmbzooError
+from embzoo.errors import ClusterError, EmbzooError
 from embzoo.evaluation.evaluate import examine, stored_scores
 from embzoo.evaluation.sets import Exam, SetsLike, prepare_exam
 from embzoo.evaluation.vocabulary import Policy
 from embzoo.pipeline.builder import Builder, open_builder
-from embzoo.pipeline.cache import DEFAULT_SIZE, StageCache
 from embzoo.pipeline.recipe import Recipe
-from embzoo.registry.cleanup import cache_entries, evict
 from embzoo.registry.registry import RegistryLike
 from embzoo.registry.scores import Score
 from embzoo.studies.sweep_plan import Skipped, Work, estimate_work, group_by_factors, plan_grid
@@ -85,9 +81,8 @@ def sweep(
         open_builder(
             source, registry=registry, threads=threads, memory=memory, listener=listener
         ) as local,
-        local.on_cluster(scheduler, recipes, threads, memory, tasks) as opened,
+        local.on_cluster(scheduler, recipes, threads, memory, tasks) as builder,
     ):
-        builder = replace(opened, cache=_HeldCache(opened.registry.home))
         note = builder.job.listener.noted
         for combination in skipped:
             note(f"Skipped {combination.spec}: {combination.reason}")
@@ -108,7 +103,7 @@ def _run_groups(
     builder: Builder, groups: list[list[Recipe]], exam: Exam, keep_vectors: bool
 ) -> list[Run]:
     """Run the groups here or on the cluster, and keep the cache within its cap meanwhile."""
-    cache, results = _HeldCache(builder.registry.home), {}
+    results = {}
     if builder.cluster:  # what is done needs no worker
         for index, group in enumerate(groups):
             runs = [_survey(builder, recipe, exam, keep_vectors) for recipe in group]
@@ -131,7 +126,7 @@ def _run_groups(
         else:
             results[pending[at]] = outcome
         needed -= Counter(keys[at])
-        cache.trim_all_but(needed)
+        builder.cache.trim(spared=needed)
     return [run for index in sorted(results) for run in results[index]]
 
 
@@ -204,15 +199,3 @@ def _make(builder: Builder, recipe: Recipe, exam: Exam, keep_vectors: bool) -> l
     finally:
         if earlier is None and not keep_vectors:
             builder.registry.discard_vectors(model.id)
-
-
-class _HeldCache(StageCache):
-    """Evicts nothing, so that a group keeps its factors however small the cap. `sweep` trims."""
-
-    def trim(self, size: int | str | None = None) -> None:
-        pass
-
-    def trim_all_but(self, keys: Container[str]) -> None:
-        """Apply the cap to the entries, and checkpoints, of all other keys."""
-        idle = [e for e in cache_entries(self.folder) if e.path.name.partition(".")[0] not in keys]
-        evict(idle, parse_size(os.environ.get("EMBZOO_CACHE_SIZE") or DEFAULT_SIZE))

@@ -12,8 +12,8 @@ from embzoo.contracts.catalog import installed
 from embzoo.contracts.stage import Form
 from embzoo.errors import BuildError, EmbzooError, SpecError
 from embzoo.pairs.association import Association
-from embzoo.pipeline.builder import Builder, make_recipe
-from embzoo.pipeline.recipe import Recipe
+from embzoo.pipeline.builder import Builder
+from embzoo.pipeline.recipe import Recipe, make_recipe
 from embzoo.pipeline.runner import Runner
 from embzoo.pipeline.steps import Steps
 from embzoo.spec.grid import MAX_COMBINATIONS, expand

@@ -19,12 +19,10 @@ _MODULE = {
     "path": ".",
     "type": "sentence_transformers.models.StaticEmbedding",
 }
-_LETTERS = r"[\p{L}\p{N}][\p{L}\p{N}\p{M}]*"
-_WORD = rf"{_LETTERS}(?:(?:[\x{{200c}}\x{{200d}}']|_+|(?<=\d)[.,](?=\d)){_LETTERS})*"
 
 
 def write_static(embedding: Embedding, wording: Wording, folder: Path) -> None:
-    """The tokenizer cuts Unicode words, or at whitespace if the model's own keeps punctuation."""
+    """The tokenizer has the pattern of the model's own; else it cuts words, or at whitespace."""
     from safetensors.numpy import save
 
     try:
@@ -32,7 +30,10 @@ def write_static(embedding: Embedding, wording: Wording, folder: Path) -> None:
     except QueryError:  # its plugin is gone, so it is as unknown as that of imported vectors
         own = None
     tokenize = (own or default_tokenizer()).tokenize
-    by_words = tokenize("a,b") != ["a,b"]
+    pattern = own.word_regex if own else None
+    if pattern is None and tokenize("a,b") != ["a,b"]:
+        pattern = default_tokenizer().word_regex
+    by_words = pattern is not None
     vocabulary = {word: row for row, word in enumerate(embedding.words)}
     spelled = _spelled_phrases(embedding, vocabulary, wording.caseless)
     whole = [*spelled, *(_uncut_keys(embedding.words, tokenize) if by_words else ())]
@@ -51,7 +52,7 @@ def write_static(embedding: Embedding, wording: Wording, folder: Path) -> None:
         "added_tokens": [{"id": vocabulary[key], "content": key} | traits for key in whole],
         "normalizer": _normalizer(by_words and own is not None, wording.caseless),
         "pre_tokenizer": (
-            {"type": "Split", "pattern": {"Regex": _WORD}, "behavior": "Removed", "invert": True}
+            {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Removed", "invert": True}
             if by_words
             else {"type": "WhitespaceSplit"}
         ),

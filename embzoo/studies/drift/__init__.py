@@ -17,7 +17,8 @@ from embzoo.model.space import Space
 from embzoo.pipeline.applying import open_steps, store_child
 from embzoo.pipeline.steps import Steps
 from embzoo.plotting.figures import check_picture
-from embzoo.registry.registry import Registry, RegistryLike, check_name, load
+from embzoo.registry.labels import check_name
+from embzoo.registry.registry import Registry, RegistryLike, load
 from embzoo.studies.drift.measures import (
     FEWEST_WORDS,
     Agreement,

@@ -13,10 +13,9 @@ from embzoo.corpus.sources import find_source
 from embzoo.errors import CorpusError
 from embzoo.model.model import Model
 from embzoo.model.space import Space
-from embzoo.pipeline.builder import make_recipe
 from embzoo.pipeline.cache import StageCache
-from embzoo.pipeline.recipe import Recipe
-from embzoo.pipeline.text import Text
+from embzoo.pipeline.recipe import Recipe, make_recipe
+from embzoo.pipeline.text import ReadText
 from embzoo.registry.registry import Registry
 from embzoo.studies.drift.measures import Agreement, compare
 from embzoo.studies.rebuilding import refuse_special, refuse_special_options
@@ -80,7 +79,7 @@ def _origin(model: Model, registry: Registry, job: Job) -> tuple[Recipe, Documen
     reading: Any = {key: corpus.get(key) for key in Reading.__annotations__}
     source = find_source(corpus.get("paths"), **reading)
     recipe = make_recipe(model.spec, source.input, seed=model.manifest["seed"])
-    text = Text(source, StageCache(registry.home, enabled=False), job)
+    text = ReadText(source, StageCache(registry.home, enabled=False), job)
     if text.facts["sha256"] != corpus["sha256"]:
         raise CorpusError(
             f"The corpus of {model.id} has changed since it was built. Build the model again."

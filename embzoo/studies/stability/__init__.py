@@ -15,8 +15,8 @@ from embzoo.corpus.source import Reading
 from embzoo.corpus.sources import CorpusLike, find_source
 from embzoo.errors import BuildError, CorpusError, QueryError, check_count
 from embzoo.model.space import Space
-from embzoo.pipeline.builder import DEFAULT_SPEC, Builder, make_recipe, open_builder
-from embzoo.pipeline.recipe import Recipe
+from embzoo.pipeline.builder import DEFAULT_SPEC, Builder, open_builder
+from embzoo.pipeline.recipe import Recipe, make_recipe
 from embzoo.pipeline.steps import Steps
 from embzoo.plotting.figures import check_picture
 from embzoo.registry.registry import RegistryLike

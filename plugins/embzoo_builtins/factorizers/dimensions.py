@@ -1,10 +1,9 @@
 """What dense factorizers share: their dimensions, and rows padded for vector arithmetic."""
 
-from embzoo.plugin import BuildError, Factorizer, Job, option
+from embzoo.plugin import MIN_MEMORY, BuildError, Factorizer, Job, option
 
 MAX_DIMENSIONS = 10_000
 _PROCESS_BYTES = 200 << 20
-_NEVER_REFUSED = 256 << 20
 _BYTES_PER_WORD = 300
 LINE = 16
 """The floats in a cache line."""
@@ -27,7 +26,7 @@ class DenseFactorizer(Factorizer):
         Working arrays can go to files, but a post-processor holds word and context vectors twice.
         """
         needed = _PROCESS_BYTES + words * (_BYTES_PER_WORD + 4 * 4 * self.d) + working_bytes
-        if needed > max(job.memory, _NEVER_REFUSED):
+        if needed > max(job.memory, MIN_MEMORY):
             raise BuildError(
                 f"{self.name} needs about {needed / 2**30:.1f}G of memory for {words:,} words and "
                 f"{self.d} dimensions, and the budget is {job.memory / 2**30:.1f}G. Raise --memory,"

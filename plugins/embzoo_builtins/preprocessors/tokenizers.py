@@ -3,21 +3,21 @@
 import string
 import unicodedata
 from functools import cache
-from typing import Any
+from typing import Any, ClassVar
 
 from embzoo.plugin import Tokenizer, option
 
 # The typographic apostrophe becomes the plain one; soft hyphens and stray BOMs are invisible.
 _SAME_SPELLING = {0x2019: "'", 0xAD: None, 0xFEFF: None}
+_LETTERS = r"[\p{L}\p{N}][\p{L}\p{N}\p{M}]*"
+_JOINT = "(?:[\u200c\u200d']|_+|(?<=\\d)[.,](?=\\d))"
 
 
 @cache
 def _word_pattern() -> Any:
     import regex  # the standard library's \w breaks words at combining marks
 
-    letters = r"[\p{L}\p{N}][\p{L}\p{N}\p{M}]*"
-    joint = r"(?:[\u200c\u200d']|_+|(?<=\d)[.,](?=\d))"
-    return regex.compile(f"{letters}(?:{joint}{letters})*")
+    return regex.compile(Words.word_regex)
 
 
 class Words(Tokenizer):
@@ -29,6 +29,7 @@ class Words(Tokenizer):
 
     name = "words"
     default_for = {"text": "words"}
+    word_regex: ClassVar[str] = f"{_LETTERS}(?:{_JOINT}{_LETTERS})*"
 
     cased: bool = option("Keep the letter case.", default=False)
 

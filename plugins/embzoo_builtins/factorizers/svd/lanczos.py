@@ -3,6 +3,7 @@
 from typing import Any, Protocol
 
 import numpy as np
+from scipy.linalg import eigh
 
 from embzoo.plugin import BuildError, Floats, Job
 
@@ -11,7 +12,7 @@ TOLERANCE = 0.015
 """The largest residual of an eigenpair, relative to its eigenvalue."""
 _NOISE = 1e-6
 """What float32 cannot tell from zero, relative to the largest value beside it."""
-_USUAL_RATE = 2.0
+_USUAL_RATE = 1.7
 """How far the residual's logarithm falls while the basis grows by the number of vectors wanted."""
 
 Block = Any
@@ -49,7 +50,7 @@ def top_eigenvectors(space: Workspace, wanted: int, spare: int, job: Job) -> Flo
     noise = space.put(random.standard_normal((space.size, BLOCK), np.float32))
     block = _next_block(space, space.multiply(noise), random)
     behind: list[tuple[Block, Floats]] = []
-    check_at, history = int(2.7 * wanted) + 2 * BLOCK, []
+    check_at, history = 3 * (wanted + BLOCK), []
 
     for done in range(BLOCK, limit + 1, BLOCK):
         space.append(block)
@@ -66,7 +67,7 @@ def top_eigenvectors(space: Workspace, wanted: int, spare: int, job: Job) -> Flo
         job.progress(done / max(3.7 * wanted + 256, done + BLOCK), f"{done} Lanczos vectors")
         if done < min(check_at, limit):
             continue
-        values, vectors = np.linalg.eigh(projected[:done, :done])
+        values, vectors = eigh(projected[:done, :done], driver="evd")  # NumPy's would use float64
         values, vectors = values[::-1], vectors[:, ::-1]
         residuals = np.linalg.norm(coupling @ vectors[-BLOCK:, :wanted], axis=0)
         worst = float((residuals / np.maximum(values[:wanted], _NOISE * values[0])).max())
