@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from embzoo.plugin import Array, Floats, Ints, Job, spans
-from embzoo.plugin.kernels import lean_kernel
+from embzoo.plugin.kernels import lean_kernel, prefetch
 from embzoo_builtins.factorizers.dimensions import LINE, padded
 from embzoo_builtins.factorizers.glove.grid import PLACE_BITS, Grid
 from embzoo_builtins.factorizers.glove.settings import Settings
@@ -14,6 +14,7 @@ from embzoo_builtins.factorizers.simd import fma, full, load, store, total
 
 BIAS, VECTOR_SQUARES, BIAS_SQUARES = range(3)
 """The columns of a word's scalars. The squares are AdaGrad's accumulators."""
+_AHEAD = 2
 
 
 class NumbaBackend:
@@ -66,9 +67,13 @@ def train_cells(
     for cell in range(len(places)):
         word, context = np.uint64(places[cell] >> PLACE_BITS), np.uint64(places[cell] & 0xFFFF)
         w_at, c_at = np.int64(word) * stride, np.int64(context) * stride
+        coming = np.int64(places[np.uint64(min(cell + _AHEAD, len(places) - 1))])
+        w_next, c_next = (coming >> PLACE_BITS) * stride, (coming & 0xFFFF) * stride
         products = w_squares = c_squares = full(0, LINE)
         for at in range(0, stride, LINE):
             w, c = load(words, w_at + at, LINE), load(contexts, c_at + at, LINE)
+            prefetch(words, w_next + at)
+            prefetch(contexts, c_next + at)
             products, w_squares, c_squares = (
                 fma(w, c, products),
                 fma(w, w, w_squares),
