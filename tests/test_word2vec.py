@@ -19,11 +19,17 @@ from embzoo_builtins.factorizers.word2vec.objective import (
     BLOCK,
     Objective,
     alias_table,
-    huffman_paths,
 )
+from embzoo_builtins.factorizers.word2vec.paths import Paths, huffman_paths
 from support import association_of
 
 METHODS = ["sgns", "cbow", "sghs", "cbowhs"]
+
+
+def whole_path(paths, word):
+    below = slice(*paths.starts[word : word + 2])
+    forks = [divmod(turn, 2) for turn in paths.turns[word] if turn >= 0]
+    return [*zip(paths.rows[below], paths.labels[below], strict=True), *forks]
 
 
 def objective_loss(tables, objective, drawn, noise):
@@ -48,12 +54,10 @@ def objective_loss(tables, objective, drawn, noise):
     positive, negative = np.zeros((2, len(words), len(outputs)))
     for token, target in zip(*examples.nonzero(), strict=True):
         weight, word = examples[token, target], words[target]
-        for at in range(*objective.path_starts[word : word + 2]):
-            (positive if objective.path_labels[at] else negative)[
-                token, objective.path_rows[at]
-            ] += weight
+        for row, label in whole_path(objective.paths, word):
+            (positive if label else negative)[token, row] += weight
         for row in noise[token // BLOCK]:
-            negative[token, row] += weight * objective.negatives / objective.noise_rows
+            negative[token, row] += weight * objective.negatives / objective.common_rows
     scores = hidden @ outputs.T
     return (positive * jax.nn.softplus(-scores) + negative * jax.nn.softplus(scores)).sum()
 
@@ -81,7 +85,7 @@ def test_a_step_follows_the_gradient_of_its_objective(method, dimensions, backen
         before = stepper.tables()
         (results,) = stepper.train([stepper.stage(batch)])
         after = stepper.tables()
-    noise = batch.outputs.rows[:, : objective.noise_rows]
+    noise = batch.outputs.rows[:, : objective.common_rows]
     loss, gradients = jax.value_and_grad(objective_loss)(
         tuple(map(jnp.array, before)), objective, drawn, noise
     )
@@ -157,6 +161,22 @@ def test_huffman_paths_are_an_optimal_prefix_code(counts):
     assert np.diff(starts) @ counts == cost
     turns = np.where(labels, 1, -1) * np.random.default_rng(0).normal(size=len(counts))[rows]
     assert np.multiply.reduceat(1 / (1 + np.exp(-turns)), starts[:-1]).sum() == pytest.approx(1)
+
+
+@given(st.lists(st.integers(1, 1000), min_size=2, max_size=90), st.floats(0, 1))
+def test_forks_leave_the_tree_as_it_was(counts, fork_share):
+    counts = np.sort(counts)[::-1].copy()
+    shares = np.random.default_rng(0).dirichlet(np.ones(len(counts)))
+    paths, passing, forks = Paths.in_tree(counts, shares, fork_share**3, 4)
+    starts, rows, labels = huffman_paths(counts)
+    renamed, found = {}, np.zeros(len(passing))
+    for word, share in enumerate(shares):
+        plain = range(starts[word], starts[word + 1])
+        for at, (row, label) in zip(plain, whole_path(paths, word), strict=True):
+            assert label == labels[at] and renamed.setdefault(rows[at], row) == row
+            found[row] += share
+    np.testing.assert_allclose(found, passing)
+    assert forks % 4 == 0 and (paths.rows >= forks).all()
 
 
 @given(st.lists(st.floats(1e-6, 1), min_size=1, max_size=40))

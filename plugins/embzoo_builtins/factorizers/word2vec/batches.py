@@ -30,14 +30,16 @@ class Batch(NamedTuple):
 
     lines: Ints
     """A line number for each position, or −1 for a hole. Block b's window starts at b·BLOCK."""
+    turns: Ints
+    """A row for each position: its word's way through the forks."""
     tokens: int
     """How many positions are trained, after the first L."""
     inputs: Slots
     """A slot for each token of the block (skip-gram) or of its window (CBOW)."""
     outputs: Slots
-    """The noise rows first, then each target's path, in the order of the text."""
+    """The common rows first, then each target's path, in the order of the text."""
     anchors: Ints
-    """The place in the window of each output's target. Past it come noise, then unused slots."""
+    """The place in the window of each output's target. Past it: common, then unused slots."""
     labels: Ints
 
 
@@ -81,21 +83,24 @@ def make_batch(
     inputs = block_windows(words[sources[0] :], sources[1] - sources[0], blocks).copy()
     outputs = np.full((blocks, width), -1, np.int32)
     anchors = np.full((blocks, width), BLOCK + 2 * reach + 1, np.int16)
-    anchors[:, : objective.noise_rows] = BLOCK + 2 * reach
+    anchors[:, : objective.common_rows] = BLOCK + 2 * reach
     labels = np.zeros((blocks, width), np.int8)
     _fill_outputs(words, *targets, objective, seed, outputs, anchors, labels)
 
     step_rates = np.linspace(*rates, steps, endpoint=False)
-    examples, noise = objective.examples_per_token, objective.noise_rows
+    examples, common = objective.examples_per_token, objective.common_rows
     expected = objective.expected_load * (BLOCK * blocks_per_step)
+    turns = objective.paths.turns.take(words, 0)
+    forking = turns[reach : len(turns) - reach]
     # An input's examples each bring their whole path and their noise.
     input_load = float(objective.weights.sum()) * float(objective.expected_load.sum()) / examples
     expected_inputs = objective.shares * (input_load * BLOCK * blocks_per_step)
     return Batch(
         lines,
+        turns,
         tokens,
-        _slots(inputs, 0, input_load, expected_inputs, step_rates),
-        _slots(outputs, noise, examples, expected, step_rates),
+        _slots(inputs, 0, forking[:0], input_load, expected_inputs, step_rates),
+        _slots(outputs, common, forking, examples, expected, step_rates),
         anchors,
         labels,
     )
@@ -103,13 +108,15 @@ def make_batch(
 
 def block_windows(positions: Ints, width: int, blocks: int) -> Ints:
     """A view with a row for each block: `width` positions from its start."""
-    step = positions.itemsize
-    return np.lib.stride_tricks.as_strided(positions, (blocks, width), (BLOCK * step, step))
+    shape, steps = (blocks, width, *positions.shape[1:]), positions.strides
+    return np.lib.stride_tricks.as_strided(positions, shape, (BLOCK * steps[0], *steps))
 
 
-def _slots(rows: Ints, noise: int, load: float, expected: Floats, step_rates: Floats) -> Slots:
+def _slots(
+    rows: Ints, common: int, turns: Ints, load: float, expected: Floats, step_rates: Floats
+) -> Slots:
     slots = Slots(rows, np.zeros(rows.shape, np.float32), np.zeros(rows.shape, np.bool_))
-    _rate_slots(slots, noise, load, expected, step_rates)
+    _rate_slots(slots, common, turns, load, expected, step_rates)
     return slots
 
 
@@ -142,15 +149,12 @@ def _fill_outputs(
     anchors: Ints,
     labels: Ints,
 ) -> None:
-    starts, path_rows, path_labels = (
-        objective.path_starts,
-        objective.path_rows,
-        objective.path_labels,
-    )
+    starts, path_rows, path_labels, _ = objective.paths
     for block in range(len(rows)):
-        for slot in range(objective.noise_rows):
-            rows[block, slot] = _draw_noise(objective, seed, block * objective.noise_rows + slot)
-        slot = objective.noise_rows
+        for slot in range(objective.common_rows):
+            drawn = _draw_noise(objective, seed, block * objective.common_rows + slot)
+            rows[block, slot] = drawn if objective.negatives else slot
+        slot = objective.common_rows
         for place in range(first, last):
             word = words[block * BLOCK + place]
             if word >= 0:
@@ -162,17 +166,18 @@ def _fill_outputs(
 
 @kernel
 def _rate_slots(
-    slots: Slots, noise: int, load: float, expected: Floats, step_rates: Floats
+    slots: Slots, common: int, turns: Ints, load: float, expected: Floats, step_rates: Floats
 ) -> None:
     """Cap each row's rate by its load in the step: what is expected, or more in a burst.
 
     Noise draws count only by their expectation. Slowing a row whenever it is drawn would weaken
-    its negative examples against its positive ones, and so shift what it learns.
+    its negative examples against its positive ones, and so shift what it learns. Forks count by
+    the `turns` that the tokens take.
     """
     rows, rates, shared = slots.rows.ravel(), slots.rates.ravel(), slots.shared.ravel()
     width = slots.rows.shape[1]
     uses = np.zeros(len(expected), np.int64)  # all uses, and from bit 32 those in the text
-    per_step = len(rows) // max(len(step_rates), 1)
+    per_step, tokens = len(rows) // max(len(step_rates), 1), len(turns) // max(len(step_rates), 1)
     used = np.empty(per_step, np.uint64)
     for step, rate in enumerate(step_rates):
         count = 0
@@ -180,8 +185,11 @@ def _rate_slots(
             for slot in range(width):
                 at = np.uint64(start + slot)
                 if rows[at] >= 0:
-                    uses[np.uint64(rows[at])] += 1 + ((slot >= noise) << 32)
+                    uses[np.uint64(rows[at])] += 1 + ((slot >= common) << 32)
                     used[count], count = at, count + 1
+        for way in turns[step * tokens : (step + 1) * tokens if turns.shape[1] else 0]:
+            for turn in way:
+                uses[max(turn, 0) >> 1] += (turn >= 0) << 32
         for at in used[:count]:
             row = np.uint64(rows[at])
             actual = (uses[row] >> 32) * load

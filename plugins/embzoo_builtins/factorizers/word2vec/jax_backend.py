@@ -24,6 +24,7 @@ class Blocks(NamedTuple):
     """The arrays of a `Batch` that a device needs, each with the blocks as its first axis."""
 
     lines: Any
+    turns: Any
     active: Any
     input_rows: Any
     input_rates: Any
@@ -61,14 +62,21 @@ def take_step(
         pairing = ((offsets == reach) & (sums > 0)).astype(jnp.float32)
     else:
         hidden, pairing = inputs, band
-    noise = pairing.sum(2, keepdims=True) * (objective.negatives / max(objective.noise_rows, 1))
+    noise = pairing.sum(2, keepdims=True) * (objective.negatives / max(objective.common_rows, 1))
     anchors = blocks.anchors[:, None, :].astype(jnp.int32)
     examples = jnp.take_along_axis(jnp.concatenate([pairing, noise], 2), anchors, 2, mode="clip")
     examples *= blocks.output_rows[:, None, :] >= 0
 
-    scores, labels = product(hidden, outputs.mT, jnp.float32), blocks.labels[:, None, :]
-    pulls = examples * (labels - jax.nn.sigmoid(scores))
-    losses = examples * (jax.nn.softplus(scores) - labels * scores)
+    ones = examples * blocks.labels[:, None, :]
+    if not objective.negatives and (forks := objective.common_rows):
+        taken = (blocks.turns[..., None] == jnp.arange(2 * forks)).any(2)
+        turning = product(pairing, taken, jnp.float32)
+        examples = examples.at[..., :forks].set(turning[..., ::2] + turning[..., 1::2])
+        ones = ones.at[..., :forks].set(turning[..., 1::2])
+
+    scores = product(hidden, outputs.mT, jnp.float32)
+    pulls = ones - examples * jax.nn.sigmoid(scores)
+    losses = examples * jax.nn.softplus(scores) - ones * scores
     errors = product(pulls, outputs)
     if objective.averages_context:
         errors = product(band.mT, errors)
@@ -127,6 +135,7 @@ class JaxBackend:
         count, call = len(batch.anchors), self._steps_per_call * self._per_step
         blocks = Blocks(
             block_windows(batch.lines, BLOCK + 2 * self._reach, count),
+            block_windows(batch.turns, BLOCK + 2 * self._reach, count),
             (batch.tokens - BLOCK * np.arange(count)).astype(np.int32),
             *batch.inputs[:2],
             *batch.outputs[:2],

@@ -39,7 +39,7 @@ class NumbaBackend:
         self._layout = Layout(stride, *(end * stride for end in ends[:5]))
         self._sheets = new_sheets(per_step, places, slots, objective.averages_context)
         self._desks = [
-            new_desk(first * stride, stride, per_step, objective.weights, slots)
+            new_desk(first * stride, stride, per_step, objective)
             for first in range(ends[5], ends[6], PRIVATE_ROWS)
         ]
         for rows, (start, stop) in zip(tables, spans(self._dimensions, stride), strict=False):

@@ -24,13 +24,13 @@ def score_block(
     sheets: Sheets, at: tuple[int, int], desk: Desk,
 ) -> float:  # fmt: skip
     """Fill the block's sheet `at` a slice and a place in the step. Give its number of examples."""
-    noise, reach = objective.noise_rows, len(objective.weights) // 2
+    common, reach = objective.common_rows, len(objective.weights) // 2
     band, pairing, ranges = sheets.band[at], sheets.pairing[at], sheets.slot_ranges[at]
     inputs, outputs, hidden = sheets.input_rows[at], sheets.output_rows[at], sheets.hidden_rows[at]
     examples = _pair_up(objective, batch, block, band, pairing, desk)
     _locate(batch.inputs.rows[block], 0, layout, inputs)
     used = _locate(batch.outputs.rows[block], layout.outputs, layout, outputs)
-    _find_slot_ranges(batch.anchors[block], noise, used, reach, pairing, ranges)
+    _find_slot_ranges(batch.anchors[block], common, used, reach, pairing, ranges)
     ahead = _locate(batch.inputs.rows[following], 0, layout, desk.coming)
     ahead += _locate(batch.outputs.rows[following], layout.outputs, layout, desk.coming[ahead:])
     _fetch_slots(batch.inputs, block, following)
@@ -48,12 +48,12 @@ def score_block(
     scores, tile = sheets.scores[at], 0
     for group in range(BLOCK // TILE):
         low, high = ranges[2 * group], ranges[2 * group + 1]
-        slot = first_tile(noise, low)
+        slot = first_tile(common, low)
         while slot < high:
             coming = desk.coming[max(ahead - 1 - tile, 0)]
             part = dot_tile(table, layout.stride, hidden[group * TILE :], outputs[slot:], coming)
             store(scores, tile * TILE * TILE, part)
-            slot, tile = next_tile(slot, noise, low), tile + 1
+            slot, tile = next_tile(slot, common, low), tile + 1
     for missed in range(ahead - tile):
         for line in range(0, layout.stride, LINE):
             prefetch(table, desk.coming[missed] + line)
@@ -92,7 +92,7 @@ def _pair_up(
             paired = desk.sums[token] > 0
             pairing[(token + reach) * BLOCK + token] = pairing[places * BLOCK + token] = paired
         sums = load(pairing, places * BLOCK, BLOCK)
-    store(pairing, places * BLOCK, sums * (objective.negatives / max(objective.noise_rows, 1)))
+    store(pairing, places * BLOCK, sums * (objective.negatives / max(objective.common_rows, 1)))
     return float(total(sums))
 
 
@@ -108,9 +108,9 @@ def _locate(rows: Ints, base: int, layout: Layout, offsets: Ints) -> int:
 
 @lean_inline
 def _find_slot_ranges(
-    anchors: Ints, noise: int, used: int, reach: int, pairing: Floats, ranges: Ints
+    anchors: Ints, common: int, used: int, reach: int, pairing: Floats, ranges: Ints
 ) -> None:
-    low = high = noise
+    low = high = common
     for group in range(BLOCK // TILE):
         token = group * TILE
         first, last = token, token + TILE + 2 * reach
@@ -118,7 +118,7 @@ def _find_slot_ranges(
             first += 1
         while first < last and total(load(pairing, (last - 1) * BLOCK + token, TILE)) == 0:
             last -= 1
-        while low > noise and anchors[low - 1] >= first:
+        while low > common and anchors[low - 1] >= first:
             low -= 1
         while low < used and anchors[low] < first:
             low += 1

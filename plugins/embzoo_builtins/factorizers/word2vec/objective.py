@@ -13,6 +13,7 @@ import numpy as np
 
 from embzoo.plugin import LINE_END, Association, CorpusError, Floats, Ints, spans
 from embzoo.plugin.kernels import kernel
+from embzoo_builtins.factorizers.word2vec.paths import Paths
 
 BLOCK = 32
 """The consecutive tokens that are trained together."""
@@ -21,18 +22,19 @@ _FEWEST_NOISE_ROWS = {"skip-gram": 16, "cbow": 24}
 _MOST_NOISE_ROWS = 128
 _SAMPLE_TOKENS = 1 << 12
 _EXAMPLES_PER_NOISE_ROW = 96
+_TOKENS_PER_UPDATE = 8
+"""Adding up a row's updates costs about as much as pairing it with this many tokens."""
 
 
 class Objective(NamedTuple):
     averages_context: bool
     weights: Floats
     """The window's weight at each offset from −L to L."""
-    path_starts: Ints
-    path_rows: Ints
-    path_labels: Ints
+    paths: Paths
     negatives: float
-    noise_rows: int
-    """How many a block draws."""
+    """0 for a tree."""
+    common_rows: int
+    """How many output rows all of a block's tokens meet: noise, or the tree's forks."""
     noise_odds: Floats
     noise_aliases: Ints
     output_slots: int
@@ -51,36 +53,24 @@ class Objective(NamedTuple):
         examples = 1.0 if averages_context else float(weights.sum())
         shares = counts * (1.0 if window.keep is None else window.keep)
         shares /= shares.sum()
+        targets = BLOCK + (0 if averages_context else 2 * window.size)
         noise: Floats
         if tree:
-            starts, rows, labels = huffman_paths(counts)
-            negatives, noise_rows, noise = 0.0, 0, np.ones(1)
+            tokens = TILE + (0 if averages_context else 2 * window.size)
+            fork_share = (BLOCK + _TOKENS_PER_UPDATE) / (targets * (tokens + _TOKENS_PER_UPDATE))
+            paths, passing, common = Paths.in_tree(counts, shares, fork_share, TILE)
+            negatives, noise = 0.0, np.ones(1)
         else:
-            starts, rows = np.arange(len(counts) + 1), np.arange(len(counts), dtype=np.int32)
-            labels = np.ones(len(counts), np.int8)
+            paths, passing = Paths.own(len(counts)), shares
             negatives, noise = float(association.negatives), association.noise
             needed = BLOCK * examples * negatives / _EXAMPLES_PER_NOISE_ROW
             fewest = _FEWEST_NOISE_ROWS["cbow" if averages_context else "skip-gram"]
             needed = max(needed, fewest) * (1 if averages_context else _window_fill(association))
-            noise_rows = int(np.clip(TILE * math.ceil(needed / TILE), 2 * TILE, _MOST_NOISE_ROWS))
-        load = examples * (
-            np.bincount(rows, np.repeat(shares, np.diff(starts))) + negatives * noise
-        )
-        sampler = alias_table(noise)
-        targets = BLOCK + (0 if averages_context else 2 * window.size)
-        slots = noise_rows + TILE * math.ceil(targets * np.diff(starts).max() / TILE)
+            common = int(np.clip(TILE * math.ceil(needed / TILE), 2 * TILE, _MOST_NOISE_ROWS))
+        slots = common + TILE * math.ceil(targets * np.diff(paths.starts).max() / TILE)
+        load, sampler = examples * (passing + negatives * noise), alias_table(noise)
         return cls(
-            averages_context,
-            weights,
-            starts,
-            rows,
-            labels,
-            negatives,
-            noise_rows,
-            *sampler,
-            slots,
-            shares,
-            load,
+            averages_context, weights, paths, negatives, common, *sampler, slots, shares, load
         )
 
     @property
@@ -104,38 +94,6 @@ def _window_fill(association: Association) -> float:
     lengths = np.diff(np.flatnonzero(drawn <= LINE_END), prepend=-1, append=len(drawn)) - 1
     pairs = [np.maximum(lengths - distance, 0).sum() for distance in window.distances]
     return float(window.weights @ pairs / window.weights.sum() / max(lengths.sum(), 1))
-
-
-@kernel
-def huffman_paths(counts: Ints) -> tuple[Ints, Ints, Ints]:
-    """For words by falling count: where each path starts, its inner nodes, and their labels."""
-    size = len(counts)
-    weight, parent = np.zeros(2 * size - 1, np.int64), np.zeros(2 * size - 1, np.int64)
-    label, depth = np.zeros(2 * size - 1, np.int8), np.zeros(2 * size - 1, np.int64)
-    for word in range(size):
-        weight[word] = counts[word]
-    leaf, merged = size - 1, size
-    for node in range(size, 2 * size - 1):
-        for side in range(2):
-            if leaf >= 0 and (merged == node or weight[leaf] <= weight[merged]):
-                child, leaf = leaf, leaf - 1
-            else:
-                child, merged = merged, merged + 1
-            weight[node] += weight[child]
-            parent[child], label[child] = node, side
-    root = 2 * size - 2
-    for node in range(root - 1, -1, -1):
-        depth[node] = depth[parent[node]] + 1
-    starts = np.zeros(size + 1, np.int64)
-    for word in range(size):
-        starts[word + 1] = starts[word] + depth[word]
-    rows, labels = np.empty(starts[size], np.int32), np.empty(starts[size], np.int8)
-    for word in range(size):
-        node = word
-        for at in range(starts[word], starts[word + 1]):
-            rows[at], labels[at] = root - parent[node], label[node]
-            node = parent[node]
-    return starts, rows, labels
 
 
 @kernel

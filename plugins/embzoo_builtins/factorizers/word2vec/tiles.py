@@ -140,11 +140,11 @@ def set_target(desk: Desk, lane: int, source: int, target: int, rate: float) -> 
 
 
 @lean_inline
-def first_tile(noise: int, low: int) -> int:
-    """The tiles of four tokens are those of the noise, then those from the slot `low` on."""
-    return 0 if noise else low // TILE * TILE
+def first_tile(common: int, low: int) -> int:
+    """The tiles of four tokens are those of the common rows, then those from the slot `low` on."""
+    return 0 if common else low // TILE * TILE
 
 
 @lean_inline
-def next_tile(slot: int, noise: int, low: int) -> int:
-    return low // TILE * TILE if slot + TILE == noise else slot + TILE
+def next_tile(slot: int, common: int, low: int) -> int:
+    return low // TILE * TILE if slot + TILE == common else slot + TILE

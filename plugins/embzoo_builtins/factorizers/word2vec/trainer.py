@@ -96,7 +96,7 @@ class Word2VecTrainer:
                 "Put several words on each line, and try more epochs and no subsampling."
             )
         inputs[~trained] = 0
-        if not self._objective.noise_rows:
+        if not self._objective.negatives:
             return inputs, None
         outputs[~trained] = 0
         return inputs, outputs

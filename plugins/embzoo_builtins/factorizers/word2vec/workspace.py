@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from embzoo.plugin import Floats, Ints, aligned_zeros
-from embzoo_builtins.factorizers.word2vec.objective import BLOCK, TILE
+from embzoo_builtins.factorizers.word2vec.objective import BLOCK, TILE, Objective
 
 SLICES = 2
 """The dimensions are cut in this many slices, each a table of its own."""
@@ -32,7 +32,7 @@ class Sheets(NamedTuple):
     band: Floats
     """The window's weight between places and tokens."""
     pairing: Floats
-    """The examples between targets and tokens; the row past the window is for noise."""
+    """The examples between targets and tokens; the row past the window is for noise rows."""
     scores: Floats
     """The slice's part of each tile of scores."""
     input_rows: Ints
@@ -51,6 +51,8 @@ class Desk(NamedTuple):
     padded_weights: Floats
     """The window's weights between zeros, so that a row of the band is a stretch of them."""
     sums: Floats
+    turns: Floats
+    """The examples between turns and tokens, flat, with a spare row."""
     pulls: Floats
     """The examples times label − σ(score), flat, between output slots and tokens."""
     coming: Ints
@@ -73,17 +75,18 @@ def new_sheets(per_step: int, places: int, slots: int, cbow: bool) -> Sheets:
     return Sheets(band, pairing, scores, inputs, sheet(slots), hidden, ranges)  # type: ignore[arg-type]
 
 
-def new_desk(private: int, stride: int, per_step: int, weights: Floats, slots: int) -> Desk:
-    places = BLOCK + len(weights) - 1
+def new_desk(private: int, stride: int, per_step: int, objective: Objective) -> Desk:
+    places, slots = BLOCK + 2 * objective.reach, objective.output_slots
 
     def offsets(*shape: int) -> Ints:  # the spare rows keep other threads off its cache lines
         return aligned_zeros((shape[0] + 16, *shape[1:]), np.int64)
 
     return Desk(
         errors=private + stride * np.arange(BLOCK),
-        padded_weights=np.pad(weights, BLOCK - 1),
+        padded_weights=np.pad(objective.weights, BLOCK - 1),
         discard=private + BLOCK * stride,
         sums=aligned_zeros((2 * BLOCK,)),
+        turns=aligned_zeros(((2 * objective.common_rows + 1) * BLOCK,)),
         pulls=aligned_zeros((slots * BLOCK,)),
         coming=offsets(places + slots),
         targets=offsets(TILE, 2),
