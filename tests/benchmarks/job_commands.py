@@ -1,6 +1,8 @@
 """Every command and its Python call, on small and large corpora, with cold and warm caches."""
 
+import shutil
 import time
+from itertools import product
 
 from harness import measure
 
@@ -29,18 +31,37 @@ def row(*cells):
 
 
 def bench_builds(bench):
-    """Seconds to build at d50 from an empty cache, then at d300 and d500, then the same again."""
-    row("corpus", "method", "d50 cold", "d300", "d500", "again")
+    """Seconds to build with an empty cache, with the corpus and counts cached, and from Python."""
+    row("corpus", "method", "d", "cold", "warm", "again", "Python")
     for spec in SPECS.values():
         bench.warm_up(spec.format(50))
+        embzoo.build(spec.format(50), bench.work / "sample.txt", registry=bench.new_home())
     for name, paths in corpora(bench).items():
-        for method, spec in SPECS.items():
-            home = bench.new_home()
-            runs = [
-                bench.embzoo("build", spec.format(d), *paths, home=home)
-                for d in (50, 300, 500, 500)
-            ]
-            row(name, method, *(run.seconds for run in runs))
+        for (method, spec), d in product(SPECS.items(), (50, 300, 500)):
+            row(name, method, d, *_build_times(bench, spec.format(d), paths))
+
+
+def _build_times(bench, spec, paths):
+    home = bench.new_home()
+    yield bench.embzoo("build", spec, *paths, home=home).seconds
+    _forget_factors(home)
+    for _ in ("warm", "again"):
+        yield bench.embzoo("build", spec, *paths, home=home).seconds
+    _forget_factors(home)
+    yield _seconds(lambda: embzoo.build(spec, paths or None, registry=home))
+    shutil.rmtree(home)
+
+
+def _forget_factors(home):
+    embzoo.Registry(home).remove("latest")
+    for vectors in list(home.glob("cache/*/vectors")):
+        shutil.rmtree(vectors.parent)
+
+
+def _seconds(call):
+    began = time.perf_counter()
+    call()
+    return time.perf_counter() - began
 
 
 def bench_commands(bench):
@@ -50,17 +71,18 @@ def bench_commands(bench):
     for name, paths in corpora(bench).items():
         home = bench.new_home()
         model = embzoo.build("sub1e-4|svd", paths or None, registry=home, name="m")
-        for arguments, call in _commands(model, home):
+        for arguments, call in _commands(model, paths, home):
             seconds = bench.embzoo(*arguments, home=home).seconds
-            began = time.perf_counter()
-            call()
-            row(name, arguments[0], seconds, time.perf_counter() - began)
+            row(name, arguments[0], seconds, _seconds(call))
 
 
-def _commands(model, home):
+def _commands(model, paths, home):
     a, b, c = model.words[100:103]
     registry, first, second = embzoo.Registry(home), home / "cli.txt", home / "python.txt"
     yield ["explain", "@default"], lambda: embzoo.explain("@default")
+    yield ["stages"], embzoo.stages
+    yield ["plugins"], embzoo.plugins
+    yield ["tag", "m", "one"], lambda: registry.tag("m", "other")
     yield ["list"], registry.find
     yield ["show", "m"], lambda: registry.load("m")
     yield ["similar", "m", a], lambda: registry.load("m").most_similar(a)
@@ -70,5 +92,20 @@ def _commands(model, home):
     yield ["diff", "m", "latest"], lambda: embzoo.diff("m", "latest", registry=home)
     yield ["eval", "m"], lambda: embzoo.evaluate("latest", registry=home)
     yield ["report"], lambda: embzoo.report(registry=home)
+    yield (
+        ["drift", "m", "latest", "--min-count", 5],
+        lambda: embzoo.drift("m", "latest", min_count=5, registry=home),
+    )
     yield ["export", "m", first], lambda: registry.load("latest").export(second)
     yield ["import", first], lambda: embzoo.import_vectors(second, registry=home)
+    yield ["rebuild", "m"], lambda: embzoo.rebuild("m", registry=home)
+    yield (
+        ["stability", "sub1e-4|svd-d50", *paths, "--word", a, "--runs", 2],
+        lambda: embzoo.stability("sub1e-4|svd-d50", paths or None, words=a, runs=2, registry=home),
+    )
+    yield (
+        ["sweep", "sub1e-4|svd-eig{0,1}", *paths, "--no-eval"],
+        lambda: embzoo.sweep("sub1e-4|svd-eig{0.2,0.8}", paths or None, sets=[], registry=home),
+    )
+    yield ["rm", "latest"], lambda: registry.remove("m")
+    yield ["gc", "--dry-run"], registry.gc
