@@ -49,9 +49,9 @@ def new_plugin(
     made = new_plugin(name, kind)
     if json:
         return print_json(made)
-    folder = shlex.quote(made.folder)
+    folder, with_tests = shlex.quote(made.folder), shlex.quote(f"{made.folder}[test]")
     note(f"Wrote {made.package}, with the {made.kind} {made.stage} in {made.source}. Next:")
-    say(f"pip install -e {folder}", f"pytest {folder}", f'embzoo build "{made.spec}"')
+    say(f"pip install -e {with_tests}", f"pytest {folder}", f'embzoo build "{made.spec}"')
 
 
 def note_plugin_errors() -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from embzoo.model.folder import read_plain
-from embzoo.registry.home import SCORES, TMP, scratch_folder, write_atomically
+from embzoo.registry.home import SCORES, TMP, locked, write_atomically, writing
 
 Score = dict[str, Any]
 """At least `set`, `metric`, `score` (`None` if no item was covered) and `coverage`."""
@@ -44,10 +44,7 @@ def add_scores(
     home: Path, model_id: str, scores: Iterable[Score], details: Mapping[str, bytes] | None = None
 ) -> None:
     """Store scores, each in place of an earlier one for the same set and metric."""
-    from filelock import FileLock
-
-    # The scratch folder turns a home that cannot be written to into a clear error.
-    with scratch_folder(home), FileLock(home / TMP / "scores.lock"):
+    with writing(home), locked(home / TMP / "scores"):
         if details:
             content = msgspec.msgpack.encode(read_details(home, model_id) | dict(details))
             write_atomically(home, home / SCORES / f"{model_id}.items", content)
