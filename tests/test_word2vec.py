@@ -66,10 +66,11 @@ def objective_loss(tables, objective, drawn, noise):
 @pytest.mark.parametrize(
     ("method", "dimensions"), list(zip(METHODS, [200, 37, 8, 70], strict=True))
 )
-@pytest.mark.parametrize("lone_words", [0, 9])
+@pytest.mark.parametrize("lone_words", [0, 5])
 def test_a_step_follows_the_gradient_of_its_objective(method, dimensions, backend, lone_words):
     lines = topic_lines(40, words_per_topic=40, length=7)
-    lines[8:8] = [lines[0][:1]] * lone_words  # whole tiles of tokens with no pair
+    # Between holes, these make whole tiles of tokens with no pair.
+    lines[8:8] = [[lines[0][0], f"rare{n}"] for n in range(lone_words)]
     with association_of(f"min2|win3|dyn|{method}", lines) as (association, job):
         objective = Objective.of(association, method.startswith("cbow"), method.endswith("hs"))
         drawn, nothing = association.corpus.tokens[:136], np.zeros(0, np.int32)
@@ -136,6 +137,15 @@ def test_an_item_that_is_half_the_corpus_or_comes_in_a_burst_does_no_harm(
     lines.insert(2000, ["ha"] * 3000)
     model = embzoo.build(f"dyn|{method}-d16", lines, backend=backend)
     assert abs(model.vectors).max() < 10 and topic_purity(model) > 0.9
+
+
+def test_a_word_that_is_alone_on_its_line_takes_no_place_in_a_batch():
+    with association_of("win1|sgns", topic_lines(50)) as (association, _):
+        objective, end = Objective.of(association, False, False), LINE_END
+    drawn = [7], [0, end, 1, end, end, 2, 3, end, 4, end, 5], [6]
+    batch = batches.make_batch(tuple(map(np.int32, drawn)), objective, 1, (1.0, 1.0), seed=0)
+    assert batch.inputs.rows[0, : batch.tokens].tolist() == [0, 2, 3, 5]
+    assert batch.outputs.rows[0, objective.common_rows :][:6].tolist() == [7, 0, 2, 3, 5, 6]
 
 
 def test_spans_are_joined_by_their_margins():

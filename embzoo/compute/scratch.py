@@ -36,6 +36,8 @@ def map_file(path: Path, dtype: DTypeLike, shape: tuple[int, ...], mode: Any = "
 def backing_file(array: Array) -> Path | None:
     """The file that holds exactly this array's bytes, if there is one."""
     base = array.base
+    while isinstance(base, np.ndarray) and isinstance(base.base, np.ndarray):
+        base = base.base
     whole = isinstance(base, np.memmap) and base.offset == 0 and base.nbytes == array.nbytes
     return Path(base.filename) if whole and array.flags.c_contiguous else None  # type: ignore[union-attr]
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from embzoo.plugin import LINE_END, Floats, Ints, Mask, Window
-from embzoo.plugin.kernels import inline, kernel, random_unit
+from embzoo.plugin.kernels import inline, kernel, lean_kernel, random_unit
 from embzoo_builtins.factorizers.word2vec.objective import BLOCK, Objective
 
 # Summed updates from frozen rows overshoot when a row takes many examples in one step, its load.
@@ -68,7 +68,7 @@ def make_batch(
     seed: int,
 ) -> Batch:
     """Whole steps over drawn text, with a learning rate that falls between the two `rates`."""
-    before, own, after = drawn
+    before, own, after = drawn[0], _without_lone_words(drawn[1]), drawn[2]
     reach, cbow = objective.reach, objective.averages_context
     tokens = int(np.count_nonzero(own > LINE_END))
     steps = -(-tokens // (BLOCK * blocks_per_step))
@@ -77,15 +77,15 @@ def make_batch(
     first = reach - int(np.count_nonzero(before > LINE_END))
     _number_lines(np.concatenate([before, own, after]), words[first:], lines[first:])
 
-    own_places, window_places = (reach, reach + BLOCK), (0, BLOCK + 2 * reach)
-    sources, targets = (window_places, own_places) if cbow else (own_places, window_places)
+    windows = _windows(words, lines, reach)
+    inputs = windows if cbow else windows[:, reach:-reach].copy()
+    targets = (reach, reach + BLOCK) if cbow else (0, BLOCK + 2 * reach)
     width = objective.output_slots
-    inputs = block_windows(words[sources[0] :], sources[1] - sources[0], blocks).copy()
     outputs = np.full((blocks, width), -1, np.int32)
     anchors = np.full((blocks, width), BLOCK + 2 * reach + 1, np.int16)
     anchors[:, : objective.common_rows] = BLOCK + 2 * reach
     labels = np.zeros((blocks, width), np.int8)
-    _fill_outputs(words, *targets, objective, seed, outputs, anchors, labels)
+    _fill_outputs(windows, *targets, objective, seed, outputs, anchors, labels)
 
     step_rates = np.linspace(*rates, steps, endpoint=False)
     examples, common = objective.examples_per_token, objective.common_rows
@@ -106,18 +106,19 @@ def make_batch(
     )
 
 
-def block_windows(positions: Ints, width: int, blocks: int) -> Ints:
-    """A view with a row for each block: `width` positions from its start."""
-    shape, steps = (blocks, width, *positions.shape[1:]), positions.strides
-    return np.lib.stride_tricks.as_strided(positions, shape, (BLOCK * steps[0], *steps))
-
-
 def _slots(
     rows: Ints, common: int, turns: Ints, load: float, expected: Floats, step_rates: Floats
 ) -> Slots:
     slots = Slots(rows, np.zeros(rows.shape, np.float32), np.zeros(rows.shape, np.bool_))
     _rate_slots(slots, common, turns, load, expected, step_rates)
     return slots
+
+
+def _without_lone_words(tokens: Ints) -> Ints:
+    """Subsampling leaves many a short line one word, which has nothing to learn from."""
+    ends, kept = tokens <= LINE_END, np.ones(len(tokens), np.bool_)
+    kept[1:-1] = ~(ends[:-2] & ends[2:]) | ends[1:-1]
+    return tokens[kept]
 
 
 @kernel
@@ -131,6 +132,20 @@ def _number_lines(drawn: Ints, words: Ints, lines: Ints) -> None:
             at += 1
 
 
+@kernel
+def _windows(words: Ints, lines: Ints, reach: int) -> Ints:
+    """Each block's window, with −1 for a word on a line that none of the block's tokens is on."""
+    windows = np.empty(((len(words) - 2 * reach) // BLOCK, BLOCK + 2 * reach), np.int32)
+    for block, window in enumerate(windows):
+        start, first, last = block * BLOCK, len(lines) << 32, -1
+        for line in lines[start + reach : start + reach + BLOCK]:
+            first, last = min(first, line if line >= 0 else first), max(last, line)
+        for place in range(len(window)):
+            at = np.uint64(start + place)
+            window[place] = words[at] if (first <= lines[at]) & (lines[at] <= last) else -1
+    return windows
+
+
 @inline
 def _draw_noise(objective: Objective, seed: int, counter: int) -> int:
     point = random_unit(seed, counter) * len(objective.noise_odds)
@@ -138,9 +153,9 @@ def _draw_noise(objective: Objective, seed: int, counter: int) -> int:
     return cell if point - cell < objective.noise_odds[cell] else objective.noise_aliases[cell]
 
 
-@kernel
+@lean_kernel
 def _fill_outputs(
-    words: Ints,
+    windows: Ints,
     first: int,
     last: int,
     objective: Objective,
@@ -156,7 +171,7 @@ def _fill_outputs(
             rows[block, slot] = drawn if objective.negatives else slot
         slot = objective.common_rows
         for place in range(first, last):
-            word = words[block * BLOCK + place]
+            word = windows[block, place]
             if word >= 0:
                 for at in range(starts[word], starts[word + 1]):
                     rows[block, slot], labels[block, slot] = path_rows[at], path_labels[at]

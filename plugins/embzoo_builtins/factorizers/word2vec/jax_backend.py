@@ -10,10 +10,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from embzoo.plugin import Array, Floats, Job, spans
+from embzoo.plugin import Array, Floats, Ints, Job, spans
 from embzoo_builtins.factorizers.devices import compiled, devices_of, from_fixed, to_fixed, to_host
 from embzoo_builtins.factorizers.dimensions import padded
-from embzoo_builtins.factorizers.word2vec.batches import Batch, block_windows
+from embzoo_builtins.factorizers.word2vec.batches import Batch
 from embzoo_builtins.factorizers.word2vec.objective import BLOCK, Objective
 
 _STEPS_PER_CALL = {"cpu": 16, "gpu": 8}
@@ -134,8 +134,8 @@ class JaxBackend:
         """The batch on the devices, in calls of one size so that one program serves them all."""
         count, call = len(batch.anchors), self._steps_per_call * self._per_step
         blocks = Blocks(
-            block_windows(batch.lines, BLOCK + 2 * self._reach, count),
-            block_windows(batch.turns, BLOCK + 2 * self._reach, count),
+            _block_windows(batch.lines, BLOCK + 2 * self._reach, count),
+            _block_windows(batch.turns, BLOCK + 2 * self._reach, count),
             (batch.tokens - BLOCK * np.arange(count)).astype(np.int32),
             *batch.inputs[:2],
             *batch.outputs[:2],
@@ -167,6 +167,12 @@ class JaxBackend:
                 [array, np.full((call - len(array), *array.shape[1:]), -1, array.dtype)]
             )
         return array.reshape(self._steps_per_call, self._per_step, *array.shape[1:])
+
+
+def _block_windows(positions: Ints, width: int, blocks: int) -> Ints:
+    """A view with a row for each block: `width` positions from its start."""
+    shape, steps = (blocks, width, *positions.shape[1:]), positions.strides
+    return np.lib.stride_tricks.as_strided(positions, shape, (BLOCK * steps[0], *steps))
 
 
 def _collected(results: list[Any]) -> Floats:

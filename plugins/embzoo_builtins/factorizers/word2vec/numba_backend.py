@@ -19,6 +19,8 @@ from embzoo_builtins.factorizers.word2vec.workspace import (
     new_sheets,
 )
 
+_ROWS_JOINED = 256
+
 
 class NumbaBackend:
     uses_threads = True
@@ -53,13 +55,17 @@ class NumbaBackend:
             rows[:] = state[name]
 
     def tables(self) -> tuple[Floats, Floats]:
-        slices = list(self._rows.values())
-        rows = self._job.zeros((len(slices[0]), self._dimensions))
-        for part, (start, stop) in zip(
-            slices, spans(self._dimensions, self._layout.stride), strict=False
-        ):
-            rows[:, start:stop] = part[:, : stop - start]
-        return rows[: self._words], rows[self._words :]
+        inputs, outputs = zip(
+            *(np.split(r, [self._words]) for r in self._rows.values()), strict=True
+        )
+        return self._joined(inputs), self._joined(outputs)
+
+    def _joined(self, slices: tuple[Floats, ...]) -> Floats:
+        """Whole rows, in a file that the cache can take over without a copy."""
+        spool = self._job.spool(np.float32)
+        for start, stop in spans(len(slices[0]), _ROWS_JOINED):
+            spool.append(np.hstack([part[start:stop] for part in slices])[:, : self._dimensions])
+        return spool.finish(writable=True).reshape(-1, self._dimensions)
 
     def stage(self, batch: Batch) -> Batch:
         return batch
