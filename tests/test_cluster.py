@@ -112,8 +112,9 @@ def deaths(cluster):
     return sum(process.poll() is not None for process in cluster.workers.values())
 
 
-def test_a_sharded_count_gives_the_local_bytes(cluster, site, tmp_path, home):
-    spec, lines, heard = "dyn|sub1e-3-draws2|svd10|fragile", topic_lines(3000), Heard()
+@pytest.mark.parametrize("draws", [2, 20])
+def test_a_sharded_count_gives_the_local_bytes(cluster, site, tmp_path, home, draws):
+    spec, lines, heard = f"dyn|sub1e-3-draws{draws}|svd10|fragile", topic_lines(3000), Heard()
     (site / "counters").write_text("")
     far = embzoo.build(spec, iter(lines), scheduler=cluster.address, listener=heard, name="far")
     near = embzoo.build(spec, lines, registry=tmp_path / "local")

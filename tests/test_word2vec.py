@@ -226,3 +226,17 @@ def test_a_stage_that_a_method_cannot_honour_is_refused(spec):
 def test_a_missing_gpu_is_an_error(corpus_file):
     with pytest.raises(BuildError, match="finds none"):
         embzoo.build("sgns", corpus_file, device="gpu")
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize(("words", "window"), [(2, 1), (5, 40), (30, 3)])
+def test_the_back_ends_agree_on_tiny_vocabularies_and_ragged_lines(method, words, window):
+    random = np.random.default_rng(words)
+    lines = [
+        [str(word) for word in random.integers(words, size=length)]
+        for length in random.choice([1, 1, 2, 3, 70], 60)
+    ]
+    spec = f"win{window}|harm|sub0.1-clean|{method}-d5-epochs1"
+    fast, portable = (embzoo.build(spec, lines, backend=b, device="cpu") for b in ("numba", "jax"))
+    assert fast.words == portable.words
+    np.testing.assert_allclose(fast.vectors, portable.vectors, atol=1e-3)

@@ -55,12 +55,10 @@ class NumbaBackend:
             rows[:] = state[name]
 
     def tables(self) -> tuple[Floats, Floats]:
-        inputs, outputs = zip(
-            *(np.split(r, [self._words]) for r in self._rows.values()), strict=True
-        )
-        return self._joined(inputs), self._joined(outputs)
+        slices, words = self._rows.values(), self._words
+        return self._joined([s[:words] for s in slices]), self._joined([s[words:] for s in slices])
 
-    def _joined(self, slices: tuple[Floats, ...]) -> Floats:
+    def _joined(self, slices: list[Floats]) -> Floats:
         """Whole rows, in a file that the cache can take over without a copy."""
         spool = self._job.spool(np.float32)
         for start, stop in spans(len(slices[0]), _ROWS_JOINED):

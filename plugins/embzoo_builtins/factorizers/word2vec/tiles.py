@@ -120,17 +120,17 @@ def combine(
 
     The desk's targets are pairs: the row to add to, and where to write.
     """
-    at, aim = 0, (desk.targets, desk.rates)
+    at, targets, rates = 0, desk.targets, desk.rates
     while at < stride:
         lines = (stride - at) // LINE if REGISTER == LINE else 1  # as wide as the registers allow
         if lines >= 4:
-            _four_lines(table, at, rows, terms, factors, walk, aim[0], aim[1])
+            _four_lines(table, at, rows, terms, factors, walk, targets, rates)
             at += 4 * LINE
         elif lines >= 2:
-            _two_lines(table, at, rows, terms, factors, walk, aim[0], aim[1])
+            _two_lines(table, at, rows, terms, factors, walk, targets, rates)
             at += 2 * LINE
         else:
-            _one_line(table, at, rows, terms, factors, walk, aim[0], aim[1])
+            _one_line(table, at, rows, terms, factors, walk, targets, rates)
             at += LINE
 
 

@@ -83,8 +83,8 @@ def new_desk(private: int, stride: int, per_step: int, objective: Objective) -> 
 
     return Desk(
         errors=private + stride * np.arange(BLOCK),
-        padded_weights=np.pad(objective.weights, BLOCK - 1),
         discard=private + BLOCK * stride,
+        padded_weights=np.pad(objective.weights, BLOCK - 1),
         sums=aligned_zeros((2 * BLOCK,)),
         turns=aligned_zeros(((2 * objective.common_rows + 1) * BLOCK,)),
         pulls=aligned_zeros((slots * BLOCK,)),
