@@ -27,7 +27,7 @@ def corpora(bench):
 
 
 def row(*cells):
-    print("".join(f"{c:>9.2f}" if isinstance(c, float) else f"{c:>9}" for c in cells), flush=True)
+    print("".join(f"{c:>10.2f}" if isinstance(c, float) else f"{c:>10}" for c in cells), flush=True)
 
 
 def bench_builds(bench):
