@@ -7,7 +7,10 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 
 import psutil
@@ -85,20 +88,23 @@ def measure(name, *arguments):
     search = os.pathsep.join(filter(None, [str(HERE), os.environ.get("PYTHONPATH")]))
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
         began, peak, private = time.perf_counter(), 0, 0
-        process = psutil.Popen(
+        process = subprocess.Popen(
             [sys.executable, *map(str, arguments)],
             stdout=out,
             stderr=errors,
             env=ENVIRONMENT | {"PYTHONPATH": search},
         )
-        while True:
-            try:
-                process.wait(0.05)
-                break
-            except psutil.TimeoutExpired:
-                resident, mapped = _resident(process)
+        with ThreadPoolExecutor(1) as waiter:
+            ended = waiter.submit(lambda: (process.wait(), time.perf_counter() - began))
+            for look in count():
+                if wait([ended], 0.05).done:
+                    break
+                # Finding children reads all of /proc, and would take time from the busy cores.
+                if look % 20 == 0:
+                    members = _members(process.pid)
+                resident, mapped = _resident(members)
                 peak, private = max(peak, resident), max(private, resident - mapped)
-        seconds = time.perf_counter() - began
+        _, seconds = ended.result()
         out.seek(0)
         errors.seek(0)
         if process.returncode:
@@ -106,11 +112,17 @@ def measure(name, *arguments):
         return Run(name, seconds, peak, output=out.read(), private=private)
 
 
-def _resident(process):
-    try:
-        uses = [member.memory_info() for member in (process, *process.children(True))]
-    except psutil.Error:
-        uses = []
+def _members(pid):
+    with suppress(psutil.Error):
+        return [process := psutil.Process(pid), *process.children(True)]
+    return []
+
+
+def _resident(members):
+    uses = []
+    for member in members:
+        with suppress(psutil.Error):
+            uses.append(member.memory_info())
     return sum(use.rss for use in uses), sum(getattr(use, "shared", 0) for use in uses)
 
 

@@ -202,6 +202,8 @@ def _rate_slots(
                 if rows[at] >= 0:
                     uses[np.uint64(rows[at])] += 1 + ((slot >= common) << 32)
                     used[count], count = at, count + 1
+                elif common:  # outputs have no gaps, and a tree leaves most slots unused
+                    break
         for way in turns[step * tokens : (step + 1) * tokens if turns.shape[1] else 0]:
             for turn in way:
                 uses[max(turn, 0) >> 1] += (turn >= 0) << 32

@@ -122,7 +122,9 @@ def _find_slot_ranges(
             low -= 1
         while low < used and anchors[low] < first:
             low += 1
-        high = low
+        high = max(high, low)
+        while high > low and anchors[high - 1] >= last:
+            high -= 1
         while high < used and anchors[high] < last:
             high += 1
         ranges[2 * group], ranges[2 * group + 1] = low, high

@@ -88,6 +88,8 @@ def _add_buffers(
         buffer = buffers + place * width * stride
         for slot in range(width):
             row, shared = slots.rows[start + place, slot], slots.shared[start + place, slot]
+            if base and row < 0:  # outputs have no gaps, and a tree leaves most slots unused
+                break
             owner = ((row * 40503) & 0xFFFF) * shares >> 16  # a hash, to spread the frequent rows
             owned[count, 0], owned[count, 1] = base + row * stride, buffer
             count += shared & (owner == share)
