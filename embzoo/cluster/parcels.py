@@ -5,7 +5,6 @@ import io
 import pickle
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from embzoo.compute.job import Part
-from embzoo.compute.scratch import backing_file, map_file
+from embzoo.compute.scratch import map_file, write_file
 
 _LARGE_BYTES = 1 << 16
 
@@ -49,11 +48,7 @@ class _Packer(pickle.Pickler):
         if not isinstance(value, np.ndarray) or value.nbytes < _LARGE_BYTES:
             return NotImplemented
         path = _unused(self._folder)
-        if file := backing_file(value):
-            with suppress(OSError):  # a link costs nothing, and outlives the cache's own name
-                path.hardlink_to(file)
-        if not path.exists():
-            path.write_bytes(np.ascontiguousarray(value).data)
+        write_file(value, path)  # a link outlives the cache's own name for the file
         return map_file, (path, value.dtype, value.shape)
 
 

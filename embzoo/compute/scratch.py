@@ -33,7 +33,16 @@ def map_file(path: Path, dtype: DTypeLike, shape: tuple[int, ...], mode: Any = "
     return empty
 
 
-def backing_file(array: Array) -> Path | None:
+def write_file(array: Array, path: Path) -> None:
+    """Put an array's bytes at a path, by a link where they are in a file already."""
+    if file := _backing_file(array):
+        with suppress(OSError):
+            path.hardlink_to(file)
+            return
+    path.write_bytes(np.ascontiguousarray(array).reshape(-1).data)
+
+
+def _backing_file(array: Array) -> Path | None:
     """The file that holds exactly this array's bytes, if there is one."""
     base = array.base
     while isinstance(base, np.ndarray) and isinstance(base.base, np.ndarray):

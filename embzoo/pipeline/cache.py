@@ -16,7 +16,7 @@ import xxhash
 from embzoo.arrays import Array
 from embzoo.compute.job import spans
 from embzoo.compute.resources import parse_size
-from embzoo.compute.scratch import backing_file, map_file, release
+from embzoo.compute.scratch import map_file, release, write_file
 from embzoo.model.folder import read_plain
 from embzoo.model.manifest import StepRecord
 from embzoo.pipeline.steps import Steps
@@ -140,21 +140,12 @@ class StageCache:
             draft.mkdir()
             files = {}
             for name, array in {**entry.arrays, _DATA: data}.items():
-                _place(array, draft / name)
+                write_file(array, draft / name)
                 files[name] = _Stored(array.dtype.str, array.shape, _checksum(array))
             body = msgspec.json.encode(_Index(records, files))
             (draft / _INDEX).write_bytes(self._seal(key, body) + b"\n" + body)
             delete(self.folder / key)
             draft.rename(self.folder / key)
-
-
-def _place(array: Array, path: Path) -> None:
-    """Link to the array's own file where it has one, so that its bytes are written only once."""
-    if file := backing_file(array):
-        with suppress(OSError):
-            path.hardlink_to(file)
-            return
-    path.write_bytes(np.ascontiguousarray(array).reshape(-1).data)
 
 
 def _checksum(array: Array) -> str:

@@ -83,6 +83,13 @@ def peer(name, function, *arguments):
     return measure(name, "-c", call, *arguments)
 
 
+def timed(name, work):
+    """A call in this process, so without start-up."""
+    began = time.perf_counter()
+    work()
+    return Run(name, time.perf_counter() - began)
+
+
 def measure(name, *arguments):
     """Run Python with these arguments. The peak is the resident memory of the process tree."""
     search = os.pathsep.join(filter(None, [str(HERE), os.environ.get("PYTHONPATH")]))

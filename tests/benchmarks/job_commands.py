@@ -1,10 +1,9 @@
 """Every command and its Python call, on small and large corpora, with cold and warm caches."""
 
 import shutil
-import time
 from itertools import product
 
-from harness import measure
+from harness import measure, timed
 
 import embzoo
 
@@ -48,7 +47,7 @@ def _build_times(bench, spec, paths):
     for _ in ("warm", "again"):
         yield bench.embzoo("build", spec, *paths, home=home).seconds
     _forget_factors(home)
-    yield _seconds(lambda: embzoo.build(spec, paths or None, registry=home))
+    yield timed("", lambda: embzoo.build(spec, paths or None, registry=home)).seconds
     shutil.rmtree(home)
 
 
@@ -56,12 +55,6 @@ def _forget_factors(home):
     embzoo.Registry(home).remove("latest")
     for vectors in list(home.glob("cache/*/vectors")):
         shutil.rmtree(vectors.parent)
-
-
-def _seconds(call):
-    began = time.perf_counter()
-    call()
-    return time.perf_counter() - began
 
 
 def bench_commands(bench):
@@ -73,7 +66,7 @@ def bench_commands(bench):
         model = embzoo.build("sub1e-4|svd", paths or None, registry=home, name="m")
         for arguments, call in _commands(model, paths, home):
             seconds = bench.embzoo(*arguments, home=home).seconds
-            row(name, arguments[0], seconds, _seconds(call))
+            row(name, arguments[0], seconds, timed("", call).seconds)
 
 
 def _commands(model, paths, home):

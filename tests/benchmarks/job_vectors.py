@@ -1,8 +1,6 @@
 """Vector files, queries and post-processors, beside gensim."""
 
-import time
-
-from harness import Run, peer, report
+from harness import Run, peer, report, timed
 from quality import scores
 
 import embzoo
@@ -15,29 +13,23 @@ def _model(bench):
     return embzoo.build(f"split|{SVD}", bench.corpus(), registry=bench.work / "vectors")
 
 
-def _timed(name, work):
-    began = time.perf_counter()
-    work()
-    return Run(name, time.perf_counter() - began)
-
-
 def gensim_side(path):
     """Prints the seconds to read, to write and to query, without start-up."""
     from gensim.models import KeyedVectors
 
     loaded = []
-    read = _timed("", lambda: loaded.append(KeyedVectors.load_word2vec_format(path)))
+    read = timed("", lambda: loaded.append(KeyedVectors.load_word2vec_format(path)))
     [keyed] = loaded
-    write = _timed("", lambda: keyed.save_word2vec_format(f"{path}.gensim"))
+    write = timed("", lambda: keyed.save_word2vec_format(f"{path}.gensim"))
     words = keyed.index_to_key[:: len(keyed) // QUERIES][:QUERIES]
-    queries = [_timed("", lambda: [keyed.most_similar(word) for word in words]) for _ in range(3)]
+    queries = [timed("", lambda: [keyed.most_similar(word) for word in words]) for _ in range(3)]
     print(read.seconds, write.seconds, min(run.seconds for run in queries))
 
 
 def queries_side(home, model_id):
     model = embzoo.load(model_id, registry=home)
     words = model.words[:: len(model) // QUERIES][:QUERIES]
-    print(min(_timed("", lambda: model.neighbours(words)).seconds for _ in range(3)))
+    print(min(timed("", lambda: model.neighbours(words)).seconds for _ in range(3)))
 
 
 def bench_vectors(bench):
