@@ -56,6 +56,10 @@ def stray_ids(self, corpus, job):
     return corpus.with_tokens(corpus.words, corpus.counts, corpus.tokens + 10**6)
 
 
+def no_end_mark(self, corpus, job):
+    return corpus.with_tokens(corpus.words, corpus.counts, corpus.tokens[:-1])
+
+
 def overwrite(self, embedding, job):
     embedding.vectors[0] = 0
 
@@ -69,6 +73,7 @@ def overwrite(self, embedding, job):
         (Smoothing, "smooth", lambda self, shares: shares[1:], "of shape"),
         (Smoothing, "smooth", lambda self, shares: np.log(shares), "0 or less"),
         (CorpusStage, "apply", stray_ids, "neither a mark nor"),
+        (CorpusStage, "apply", no_end_mark, "does not end with DOCUMENT_END"),
         (PostProcessor, "apply", overwrite, "read-only"),
     ],
 )

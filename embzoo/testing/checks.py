@@ -14,6 +14,7 @@ from embzoo.contracts.declarations import check_declaration, read_declarations
 from embzoo.contracts.options import Value
 from embzoo.contracts.roles import CorpusStage, Measure, PostProcessor
 from embzoo.contracts.stage import Stage
+from embzoo.corpus.marks import DOCUMENT_END
 from embzoo.corpus.stream import Corpus
 from embzoo.errors import EmbzooError, PluginError
 from embzoo.model.embedding import Embedding
@@ -157,6 +158,8 @@ def _check_parts(stage: PostProcessor, before: Embedding, after: Embedding) -> N
 
 def _check_stream(stage: Stage, corpus: Corpus) -> None:
     tokens = corpus.tokens
+    if not len(tokens) or tokens[-1] != DOCUMENT_END:
+        raise stage.fault("returned a stream of tokens that does not end with DOCUMENT_END")
     counted = np.bincount(tokens[tokens >= 0], minlength=len(corpus.words))
     if not np.array_equal(counted, corpus.counts):
         raise stage.fault("returned counts that are not those of its tokens")
