@@ -1,6 +1,7 @@
 from .compute.progress import Listener as Listener
 from .contracts.catalog import register as register
 from .errors import EmbzooError as EmbzooError
+from .errors import EmbzooWarning as EmbzooWarning
 from .evaluation.evaluate import evaluate as evaluate
 from .formats.importing import import_vectors as import_vectors
 from .model.model import Model as Model

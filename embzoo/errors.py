@@ -1,5 +1,7 @@
-"""Errors that a user can mend. Each message names the cause and a remedy."""
+"""Errors that a user can mend, and warnings. Each message names the cause and a remedy."""
 
+import sys
+import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -45,6 +47,22 @@ class UnknownWordError(QueryError, KeyError):
 
     # KeyError would print the message as a quoted key.
     __str__ = Exception.__str__
+
+
+class EmbzooWarning(UserWarning):
+    """Something to know about a result. The command line prints these as notes."""
+
+
+def warn(message: str) -> None:
+    """Issue an `EmbzooWarning` at the line that called embzoo."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and _is_library(frame.f_globals.get("__name__", "")):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, EmbzooWarning, stacklevel=level)
+
+
+def _is_library(module: str) -> bool:
+    return module.startswith("embzoo") or module.partition(".")[0] in sys.stdlib_module_names
 
 
 def check_count(count: int, noun: str) -> None:

@@ -132,9 +132,3 @@ def test_looking_imports_neither_numba_nor_jax(command, corpus_file):
 def test_the_short_cut_of_words_agrees_with_its_pattern(chunk):
     expected = regex.findall(Words.word_regex, unicodedata.normalize("NFC", chunk.lower()))
     assert Words().tokenize(chunk) == expected
-
-
-@pytest.mark.parametrize(("thinning", "told"), [("sub", True), ("sub1e-2", False)])
-def test_subsampling_that_starves_a_small_corpus_is_told_of(corpus_file, thinning, told):
-    notes = run_cli("build", f"{thinning}|sgns-d8", corpus_file).stderr
-    assert ("thins even the rarest words" in notes) == told

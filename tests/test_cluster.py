@@ -136,7 +136,10 @@ def test_the_commands_take_a_scheduler(cluster, corpus_file, site, tmp_path):
     (site / "counters").write_text("")
     on_cluster = [corpus_file, "--scheduler", cluster.address]
     built = cli_json("build", "svd10", *on_cluster, "--no-cache")
-    assert built["files"] == embzoo.build("svd10", corpus_file, registry=tmp_path).manifest["files"]
+    assert (
+        built["files"]
+        == embzoo.build("svd10", corpus_file, registry=tmp_path / "b").manifest["files"]
+    )
     assert (site / "counters").read_text()
     (site / "counters").write_text("")
     swept = cli_json("sweep", "svd{10,12}", *on_cluster, "--no-eval")

@@ -226,10 +226,10 @@ def test_any_kind_of_sequence_holds_tokens():
 @pytest.mark.parametrize(
     ("corpus", "message"),
     [
-        (["the cat", "a dog"], r"s\.split\(\) for s in"),
-        (["cat", "dog"], r"s\.split\(\) for s in"),
-        (["is it a cat?", "a dog"], r"s\.split\(\) for s in"),
-        ([["cat"], "a dog"], r"'a dog' where a list of tokens belongs.*s\.split"),
+        (["the cat", "a dog"], "for t in texts"),
+        (["cat", "dog"], "for t in texts"),
+        (["is it a cat?", "a dog"], "for t in texts"),
+        ([["cat"], "a dog"], r"'a dog' where a list of tokens belongs.*for t in texts"),
         ([b"the cat"], "where a list of tokens belongs"),
         ([["cat"], None], "None where a list"),
         ([{"cat", "dog"}], "where a list of tokens belongs"),

@@ -28,7 +28,9 @@ def zoo(tmp_path_factory):
     for name, text in list(texts.items()):
         texts[f"{name}-swapped"] = [[SWAP.get(word, word) for word in line] for line in text]
     return {
-        name: embzoo.build(SPEC, write_lines(folder / name, text), name=name, registry=folder)
+        name: embzoo.build(
+            SPEC, write_lines(folder / name, text), name=name, registry=folder / "zoo"
+        )
         for name, text in texts.items()
     }
 
@@ -139,10 +141,10 @@ def test_a_control_that_cannot_be_had_is_an_error_only_if_demanded(zoo, tmp_path
     )
     write_lines(tmp_path / "edited", lines)
     (tmp_path / "gone").unlink()
-    causes = {"has changed": edited, "no file": gone, "not built from": embzoo.build(SPEC, lines)}
+    causes = {"has changed": edited, "now gone": gone, "not built from": embzoo.build(SPEC, lines)}
     for cause, model in causes.items():
         assert embzoo.drift(zoo["a"], model, listener=listener).control is None
-        assert cause in listener.notes.pop()
+        assert cause in listener.notes[-2]
         with pytest.raises(CorpusError, match=cause):
             embzoo.drift(zoo["a"], model, control=True)
 

@@ -120,7 +120,7 @@ def test_the_interval_is_as_wide_as_the_groups_allow():
 
 
 def test_half_unknown_has_its_policy_and_coverage(circle, tmp_path):
-    pairs = write(tmp_path / "half.txt", "a b 4\na c 3\na e 2\na x 9\nx y 8\ny b 7\n")
+    pairs = write(tmp_path / "half.txt", "a b 4\na c 3\na e 2\na x 9\nx y 8\ny b 7\n" * 4)
     (dropped,), (kept,) = (embzoo.evaluate(circle, pairs, unknown=u) for u in ("drop", "keep"))
     assert (dropped["score"], dropped["coverage"], kept["coverage"]) == (1, 0.5, 0.5)
     assert dropped["policy"] == {"unknown": "drop", "case": "fold", "top": None}
@@ -144,8 +144,9 @@ def test_all_unknown_gives_no_score(circle, tmp_path):
 
 def test_models_are_compared_on_shared_items(circle, tmp_path, home):
     small = model_of(tmp_path, on_circle({w: ANGLES[w] for w in "abcd"}))
-    pairs = write(tmp_path / "p.txt", "a b 4\na c 3\na d 2\na e 9\n")
-    large, little = embzoo.evaluate([circle, small], pairs)
+    pairs = write(tmp_path / "p.txt", "a b 4\na c 3\na d 2\na e 9\n" * 4)
+    with pytest.warns(UserWarning, match="favours a small vocabulary"):
+        large, little = embzoo.evaluate([circle, small], pairs)
     assert [(row["score"], row["coverage"]) for row in (large, little)] == [(1, 0.75)] * 2
     assert large["own"] == {"score": pytest.approx(-0.2), "coverage": 1}
     assert read_scores(home, circle.id)[0]["score"] == large["own"]["score"]
@@ -153,7 +154,7 @@ def test_models_are_compared_on_shared_items(circle, tmp_path, home):
 
 def test_the_case_rule_is_recorded_and_alters_nothing(tmp_path):
     model = model_of(tmp_path, on_circle({"Apple": 0, "apple": 90, "mac": 10, "pear": 80}))
-    pairs = write(tmp_path / "p.txt", "apple pear 9\napple mac 1\n")
+    pairs = write(tmp_path / "p.txt", "apple pear 9\napple mac 1\n" * 5)
     before = np.array(model.vectors)
     for case, score in (("fold", -1), ("exact", 1)):
         (row,) = embzoo.evaluate(model, pairs, case=case)
@@ -162,7 +163,7 @@ def test_the_case_rule_is_recorded_and_alters_nothing(tmp_path):
 
 
 def test_ratings_are_ranked_as_numbers(circle, tmp_path):
-    pairs = write(tmp_path / "p.txt", "a b 50.0\na c 10.0\na d 9.0\n")
+    pairs = write(tmp_path / "p.txt", "a b 50.0\na c 10.0\na d 9.0\n" * 4)
     assert embzoo.evaluate(circle, pairs)[0]["score"] == 1
 
 

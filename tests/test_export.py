@@ -58,7 +58,7 @@ def test_gensim_and_import_get_the_same_bits(model, out, filename, format, optio
         st.text(max_size=4),
         st.lists(
             st.floats(width=32, allow_nan=False, allow_infinity=False), min_size=2, max_size=2
-        ),
+        ).filter(any),
         min_size=1,
         max_size=4,
     ),

@@ -171,7 +171,7 @@ def test_a_cache_from_elsewhere_is_not_trusted(model, home, tmp_path, corpus_fil
 
 def test_rebuild_keeps_nothing_of_a_file_that_is_not_the_corpus(model, home, outside):
     edit(model, corpus=model.manifest["corpus"] | {"paths": [str(outside / "private.txt")]})
-    embzoo.Registry().discard_vectors(model.id)
+    embzoo.Registry().discard_vectors(model.id, force=True)
     with pytest.raises(CorpusError, match="corpus has changed") as refusal:
         embzoo.rebuild(model.id)
     assert "private" not in str(refusal.value)
@@ -210,7 +210,7 @@ def test_scores_are_read_from_plain_files_only(kind, model, home, tmp_path):
 
 def test_a_model_that_is_its_own_parent(model):
     edit(model, parent=model.id)
-    embzoo.Registry().discard_vectors(model.id)
+    embzoo.Registry().discard_vectors(model.id, force=True)
     assert embzoo.Registry().describe(model.id)["lineage"] == []
     with pytest.raises(RegistryError):
         embzoo.rebuild(model.id)

@@ -80,13 +80,14 @@ def test_holm():
     assert holm([0.04, 0.01, 0.03, 0.6]) == pytest.approx([0.09, 0.04, 0.09, 0.6])
 
 
-def test_seeds_are_averaged_and_items_shared():
+def test_seeds_are_averaged_and_unknown_items_earn_nothing():
     right, known = np.arange(100) < 50, np.arange(100) < 60
     entrants = [entrant("a", "a", right), entrant("a", "a", right & False, seed=1)]
     entrants.append(entrant("b", "b", right, known))
     best, _ = tune(entrants)
-    assert (best["a"].settings, best["a"].oracle) == (1, pytest.approx(25 / 60))
-    assert "cuts test from 100 to 60. The model b " in Field(entrants, None).notes[0]
+    assert (best["a"].settings, best["a"].oracle) == (1, pytest.approx(25 / 100))
+    assert (best["b"].oracle, best["b"].coverage) == (pytest.approx(0.5), 0.6)
+    assert "Coverage differs on test" in Field(entrants, None).notes[0]
 
 
 def test_gains_hold_all_else_equal():

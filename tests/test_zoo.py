@@ -1,6 +1,9 @@
 """The reference zoo opens, and the default preset is its cross-validated choice."""
 
 import embzoo
+from embzoo.contracts.catalog import installed
+from embzoo.plugin import CorpusSize
+from embzoo.spec.plan import plan
 from support import ROOT, cli_json
 
 ZOO = ROOT / "registry"
@@ -17,4 +20,6 @@ def test_the_default_is_the_zoo_s_choice():
     best = next(
         b for b in report["best"] if (b["measure"], b["method"]) == ("quality", "any method")
     )
-    assert best["choice"] == embzoo.explain("@default").spec
+    manifest = embzoo.load(best["model"], registry=ZOO).manifest
+    size = CorpusSize(manifest["corpus"]["tokens"], manifest["vectors"]["words"])
+    assert best["choice"] == plan("@default").sized(size, installed()).spec

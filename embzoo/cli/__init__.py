@@ -20,7 +20,7 @@ from embzoo.cli import (
     vectors,
 )
 from embzoo.cli.help import Command, Group
-from embzoo.cli.output import note, say
+from embzoo.cli.output import note, say, warnings_as_notes
 from embzoo.errors import EmbzooError
 
 app = typer.Typer(
@@ -47,11 +47,12 @@ def _print_version(asked: bool) -> None:
 
 @app.callback()
 def _top_options(
+    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
-    pass
+    context.with_resource(warnings_as_notes())
 
 
 def main() -> None:

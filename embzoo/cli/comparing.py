@@ -109,7 +109,7 @@ def _print_scores(scores: list[Score], names: dict[str, str], sections: bool) ->
         bounds = " to ".join(f"{bound:.3f}" for bound in row["interval"] or ())
         measure = row["set"], row["metric"]
         lines = by_measure.setdefault(measure, [])
-        lines.append([*measure, model, row["score"], bounds, row["coverage"]])
+        lines.append([*measure, model, row["score"], bounds, row.get("own", row)["coverage"]])
         for name, part in row.get("sections", {}).items() if sections else ():
             lines.append([f"  {name}", "", model, part["score"], "", part["coverage"]])
     headers = ["set", "metric", "model", "score", "95% interval", "coverage"]
@@ -195,18 +195,19 @@ def _print_sweep(done: Sweep) -> None:
 
     from rich.filesize import decimal
 
-    from embzoo.evaluation.scoring import headline
-
+    best_first = sorted(done.runs, key=lambda run: (run.score is None, -(run.score or 0)))
     print_table(
-        ["id", "status", "seed", "mean score", "spec"],
-        [(r.id, r.status, str(r.seed), headline(r.scores), r.spec) for r in done.runs],
+        ["id", "status", "seed", "mean score", "coverage", "spec"],
+        [(r.id, r.status, str(r.seed), r.score, r.coverage, r.spec) for r in best_first],
     )
     tally = Counter(run.status for run in done.runs).items()
     note(
         ", ".join([*(f"{n:,} {status}" for status, n in tally), f"{len(done.skipped):,} skipped."])
     )
     if (work := done.work) is None:
-        if any(run.scores for run in done.runs):
+        if any(run.score is not None for run in done.runs):
+            if len({run.coverage for run in done.runs if run.scores}) > 1:
+                note("An item that only other models know earns nothing in the mean score.")
             note("Compare the methods: embzoo report")
         return
     fits = ", ".join(f"{count:,} {name}" for name, count in work.factorizations.items())
@@ -261,5 +262,4 @@ def report(
                 if table.rows:
                     say("", table.title, style="bold")
                     print_table(table.headers, table.rows)
-            note(*one.notes)
     note(*(f"Wrote {path}." for path in (html, file) if path))

@@ -1,6 +1,5 @@
 """Commands that look into the registry."""
 
-import shlex
 import sys
 from typing import Annotated, Any
 
@@ -123,8 +122,6 @@ def diff(
             ["set", "metric", *typed, "change"],
             [(s.set, s.metric, s.first, s.second, s.change) for s in found.scores],
         )
-        if any(s.coverage[0] != s.coverage[1] and s.change is not None for s in found.scores):
-            note(f"Coverage differs. To compare on shared items: embzoo eval {shlex.join(typed)}")
     say("")
     if (near := found.neighbours) is None:
         return say(f"Neighbours were not compared. {found.why_no_neighbours}")

@@ -4,11 +4,14 @@ import re
 import shutil
 import sys
 import textwrap
-from collections.abc import Callable, Iterable, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from embzoo.cli.layout import Column, lay_out
 from embzoo.display import cell, visible
+from embzoo.errors import EmbzooWarning
 
 _COMMAND = re.compile(r"`[^`]+`|(?:^|(?<=: ))(?:embzoo|pip|pytest) .*")
 
@@ -45,6 +48,22 @@ def say(*lines: str, style: str | None = None, stderr: bool = False) -> None:
 
 def note(*lines: str, style: str | None = None) -> None:
     say(*lines, style=style, stderr=True)
+
+
+@contextmanager
+def warnings_as_notes() -> Iterator[None]:
+    """Print embzoo's warnings as plain notes, whatever filters are set."""
+    with warnings.catch_warnings(action="always", category=EmbzooWarning):
+        show = warnings.showwarning
+
+        def show_as_note(message: Any, category: type[Warning], *place: Any) -> None:
+            if issubclass(category, EmbzooWarning):
+                note(str(message))
+            else:
+                show(message, category, *place)
+
+        warnings.showwarning = show_as_note  # type: ignore[assignment]
+        yield
 
 
 def print_json(value: object) -> None:

@@ -107,7 +107,4 @@ def _read_candidates(path: Path | None, model: Model) -> list[str] | None:
         lines = path.read_text("utf-8-sig").split("\n")
     except UnicodeError as error:
         raise DataError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
-    words = [line if line in model else line.strip() for line in lines if line.strip()]
-    if unknown := [word for word in words if word not in model]:
-        note(f"Candidates without a vector: {len(unknown):,}, such as {unknown[0]!r:.40}.")
-    return words
+    return [line if line in model else line.strip() for line in lines if line.strip()]

@@ -48,6 +48,7 @@ def print_model(model: Mapping[str, Any]) -> None:
     if model["steps"]:
         say("")
         print_table(["step", "seconds", "peak MB", "facts"], map(_step, model["steps"]))
+        say(*(note for step in model["steps"] for note in step.get("notes", ())))
     if model["scores"]:
         say("")
         headers = ["set", "metric", "score", "coverage"]

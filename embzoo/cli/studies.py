@@ -87,8 +87,6 @@ def _print_stability(result: Stability) -> None:
         say("")
         counted = "" if word.count is None else f" ({word.count:,} times)"
         say(f"{word.word}{counted}: a run keeps {word.overlap:.0%} of its neighbours", style="bold")
-        if word.runs < result.runs:
-            say(f"It is so rare that {result.runs - word.runs} of the runs had no vector for it.")
         print_table(
             ["neighbour", "count", "cosine", "mean", "low", "high", f"runs in top {result.topn}"],
             [
@@ -159,8 +157,6 @@ def drift(
             registry=registry,
             listener=listener,
         )
-    if None in result.words[0].counts:
-        note("A model has no corpus counts, so its words are taken to be in order of frequency.")
     if json:
         return print_json(result)
     _print_drift(result)
@@ -187,5 +183,3 @@ def _print_drift(result: Drift) -> None:
             note(f"Median{title}: cosine {typical.cosine:.2f}, overlap {typical.overlap:.2f}.")
     found = f"{result.changed:,} (*)" if result.changed else "none"
     note(f"Scores above {result.threshold:.1f}, which chance seldom reaches: {found}.")
-    if result.control is None:
-        note("Without a control, a change that is common to most words does not show.")

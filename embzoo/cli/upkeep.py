@@ -27,7 +27,7 @@ def tag(
     Find them again: embzoo list --where "tag = 'best'"
     """
     store = embzoo.Registry(registry)
-    model_id = store.resolve(model)
+    model_id = store.resolve(model, strict=True)
     (store.untag if remove else store.tag)(model_id, *tags)
     if json:
         return print_json({"id": model_id, "tags": store.tags(model_id)})
@@ -44,11 +44,9 @@ def name(
 ) -> None:
     """Name a model. One that had the name stays, under its id."""
     store = embzoo.Registry(registry)
-    model_id, earlier = store.resolve(model), store.names().get(name)
+    model_id = store.resolve(model, strict=True)
     (store.unname if remove else store.name)(model_id, name)
     names = [known for known, to in store.names().items() if to == model_id]
-    if earlier not in (None, model_id):
-        note(f"{earlier} had that name, and stays under its id.")
     if json:
         return print_json({"id": model_id, "names": names})
     say(f"{model_id} has the names: {', '.join(names) or 'none'}")
@@ -135,22 +133,15 @@ def rm(
         bool,
         typer.Option("--vectors-only", help="Keep the manifest and scores, for a later rebuild."),
     ] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Even if vectors could then never be rebuilt.")
+    ] = False,
     json: options.Json = False,
     registry: options.RegistryDir = None,
 ) -> None:
     """Remove models, with their names, tags and scores."""
     store = embzoo.Registry(registry)
-    ids = list(dict.fromkeys(map(store.resolve, models)))
-    if vectors_only:
-        for model_id in ids:
-            store.discard_vectors(model_id)
-    else:
-        store.remove(*ids)
-        if children := [model.id for model in store.listing().models if model.parent in ids]:
-            note(
-                "Children stay, with vectors of their own. To remove them too: "
-                f"embzoo rm {' '.join(children)}"
-            )
+    ids = (store.discard_vectors if vectors_only else store.remove)(*models, force=force)
     if json:
         return print_json([{"id": model_id} for model_id in ids])
     say(*(f"Removed {'the vectors of ' * vectors_only}{model_id}." for model_id in ids))

@@ -31,6 +31,9 @@ class Sender(Listener):
     def noted(self, message: str) -> None:
         self._send(["noted", message])
 
+    def status(self, message: str) -> None:
+        self._send(["status", message])
+
     def _step(self, *event: object) -> None:
         if self._steps:
             self._send(list(event))
@@ -62,5 +65,5 @@ class Receiver:
             step, began = self._open.pop()
             self._listener.finished(step, time.monotonic() - began, False)
         if self._began:
-            self._listener.noted("A worker was lost. Another goes on from the last cached stage.")
+            self._listener.status("A worker was lost. Another goes on from the last cached stage.")
         self._began = True

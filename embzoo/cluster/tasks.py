@@ -147,7 +147,7 @@ class Cluster:
 
     def _wait_for_worker(self, job: Job) -> int:
         if not self._count_workers():
-            job.listener.noted("Waiting for a worker to join the scheduler.")
+            job.listener.status("Waiting for a worker to join the scheduler.")
             with self._connected():
                 self.client.wait_for_workers(1)
         return max(self._count_workers(), 1)

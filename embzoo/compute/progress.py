@@ -1,5 +1,7 @@
 """How a build tells its caller what it is doing."""
 
+from embzoo.errors import warn
+
 
 class Listener:
     """Hears of a build's progress. This one ignores it; subclass it to show it."""
@@ -17,4 +19,18 @@ class Listener:
         """The innermost step ended with an error, which its caller will hear of."""
 
     def noted(self, message: str) -> None:
-        """Something that the user should know."""
+        """Something that the user should know about the result."""
+
+    def status(self, message: str) -> None:
+        """How the work is going, which has no bearing on the result. By default, a note."""
+        self.noted(message)
+
+
+class WarningListener(Listener):
+    """The listener of a caller who gives none: notes become warnings."""
+
+    def noted(self, message: str) -> None:
+        warn(message)
+
+    def status(self, message: str) -> None:
+        pass

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from embzoo.compute.job import MIN_MEMORY, Job
 from embzoo.compute.memory import available_memory
-from embzoo.compute.progress import Listener
+from embzoo.compute.progress import Listener, WarningListener
 from embzoo.errors import BuildError
 
 MAX_THREADS = 1024
@@ -89,7 +89,7 @@ def open_job(
     if memory is None:
         memory = int(available_memory() * DEFAULT_MEMORY_SHARE)
     with ThreadPoolExecutor(threads) as pool, _SERIAL_BLAS:
-        yield Job(seed, threads, parse_size(memory), scratch, pool, listener or Listener())
+        yield Job(seed, threads, parse_size(memory), scratch, pool, listener or WarningListener())
 
 
 def choose_backend(

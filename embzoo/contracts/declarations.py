@@ -9,7 +9,16 @@ from typing import Any, get_args
 import pluggy
 
 from embzoo.contracts import hooks
-from embzoo.contracts.roles import ROLES, Factorizer, Part, PostProcessor, role_of
+from embzoo.contracts.roles import (
+    ROLES,
+    CorpusStage,
+    Factorizer,
+    Part,
+    PostProcessor,
+    Tokenizer,
+    WordFilter,
+    role_of,
+)
 from embzoo.contracts.stage import Form, Stage
 from embzoo.errors import PluginError, SpecError, did_you_mean
 
@@ -116,6 +125,13 @@ def _option_faults(stage: type[Stage]) -> Iterator[str]:
             yield f"has an option {name}, which a spec cannot spell. Use a to z and _"
         if option.bare and (place or not option.numeric):
             yield f"marks {name} as bare, but only a number that is the first option can be"
+        if option.auto and not (
+            option.numeric and role not in (Tokenizer, WordFilter, CorpusStage)
+        ):
+            yield (
+                f"gives {name} a rule for auto, but only a number after the corpus stages can "
+                "have one"
+            )
         if option.file and option.type is not str:
             yield f"marks {name} as a file, so it must be annotated str"
         if option.default is not None:

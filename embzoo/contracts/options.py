@@ -3,16 +3,26 @@
 import dataclasses
 import math
 import sys
+from collections.abc import Callable
 from dataclasses import MISSING, dataclass
 from numbers import Integral, Real
 from types import SimpleNamespace
-from typing import Any, Literal, TypeVar, cast, get_args, get_origin, get_type_hints
+from typing import Any, Literal, NamedTuple, TypeVar, cast, get_args, get_origin, get_type_hints
 
 from embzoo.errors import PluginError, SpecError
 
 Value = bool | int | float | str
 T = TypeVar("T")
+AUTO = "auto"
+"""Stands for an option's number until the size of the corpus is known."""
 _DEFAULT_TYPES: dict[type, type] = {bool: bool, int: Integral, float: Real, str: str}
+
+
+class CorpusSize(NamedTuple):
+    """The corpus after the corpus stages, from which `auto` chooses."""
+
+    tokens: int
+    words: int
 
 
 def option(
@@ -24,13 +34,16 @@ def option(
     most: float | None = None,
     bare: bool = False,
     file: bool = False,
+    auto: Callable[[CorpusSize], float] | None = None,
 ) -> T:
     """Declare an option of a stage. Without a default, a spec must give it.
 
     `above`, `least` and `most` bound a number. `bare` prints it straight after the stage's
     name, as in `win5`. `file` marks a path: the file's content then decides the model's id.
+    `auto` chooses the number where a spec says `-name=auto`.
     """
-    traits = dict(help=help, above=above, least=least, most=most, bare=bare, file=file)  # noqa: C408
+    bounds = {"above": above, "least": least, "most": most}
+    traits = {"help": help, "bare": bare, "file": file, "auto": auto} | bounds
     return cast(T, dataclasses.field(default=default, metadata=traits))
 
 
@@ -48,6 +61,7 @@ class Option:
     most: float | None = None
     bare: bool = False
     file: bool = False
+    auto: Callable[[CorpusSize], float] | None = None
 
     @property
     def numeric(self) -> bool:
@@ -61,7 +75,7 @@ class Option:
         noun = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
         bounds = {"above": self.above, "at least": self.least, "at most": self.most}
         limits = [f"{word} {bound:,}" for word, bound in bounds.items() if bound is not None]
-        return ", ".join([noun[self.type], *limits])
+        return ", ".join([noun[self.type], *limits]) + ", or auto" * bool(self.auto)
 
     def read(self, text: str | None, stage: str) -> Value:
         """The value that `text` spells; `None` stands for a flag written without one."""
@@ -80,6 +94,8 @@ class Option:
             return next((choice for choice in self.choices if choice.lower() == text.lower()), None)
         if not self.numeric:
             return text
+        if self.auto and text.lower() == AUTO:
+            return AUTO
         try:
             number = float(text) + 0.0  # the sum turns -0.0 into 0.0
         except ValueError:

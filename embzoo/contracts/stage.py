@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
-from typing import ClassVar, Literal, Self, dataclass_transform
+from typing import Any, ClassVar, Literal, Self, dataclass_transform
 
-from embzoo.contracts.options import Option, Value, declared_options, option
+from embzoo.contracts.options import AUTO, CorpusSize, Option, Value, declared_options, option
 from embzoo.errors import PluginError
 
 Kind = Literal["preprocessor", "association", "factorizer", "postprocessor"]
@@ -60,6 +60,22 @@ class Stage:
     @property
     def values(self) -> dict[str, Value]:
         return {name: getattr(self, name) for name in self.options}
+
+    @property
+    def automatic(self) -> list[str]:
+        """The options that are still `auto`."""
+        return [
+            n for n, declared in self.options.items() if declared.auto and getattr(self, n) == AUTO
+        ]
+
+    def sized(self, size: CorpusSize) -> Self:
+        """The stage with a number for each `auto`."""
+        chosen: dict[str, Any] = {}
+        for name in self.automatic:
+            declared = self.options[name]
+            assert declared.auto is not None
+            chosen[name] = declared.read(str(declared.auto(size)), self.name)
+        return type(self)(**self.values | chosen) if chosen else self
 
     def serves(self, form: Form) -> bool:
         """Whether a factorizer that learns from `form` can honour this stage."""

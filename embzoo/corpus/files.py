@@ -7,7 +7,7 @@ import subprocess
 import sys
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -53,7 +53,8 @@ class CorpusFile:
     """The file itself or its archive. `None` for standard input."""
     size: int | None = None
     """`None` for a pipe, which can be read only once."""
-    member: tuple[zipfile.ZipFile, zipfile.ZipInfo] | None = None
+    member: zipfile.ZipInfo | None = None
+    open_archive: Callable[[str], zipfile.ZipFile] = zipfile.ZipFile
 
     @property
     def is_packed(self) -> bool:
@@ -91,9 +92,8 @@ class CorpusFile:
 
     def _open_raw(self) -> IO[bytes]:
         if self.member:
-            archive, member = self.member
             try:
-                return archive.open(member)
+                return self.open_archive(str(self.path)).open(self.member)
             except (RuntimeError, ValueError) as error:  # a password, or an unknown compression
                 raise zipfile.BadZipFile(error) from error
         if self.path is None:

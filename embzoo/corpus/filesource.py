@@ -20,6 +20,7 @@ from embzoo.errors import CorpusError, did_you_mean
 from embzoo.hashing import quick_file_hash
 
 _MAX_BYTES_AHEAD = 1 << 28
+_MOST_PATHS_RECORDED = 10_000
 _SIGNATURES = {
     re.compile(rb"%PDF-\d"): "a PDF. Export its text first",
     re.compile(rb"PK\x03\x04"): "a zip archive. Save it under a name that ends in .zip",
@@ -35,14 +36,25 @@ def file_source(names: Iterable[str], options: dict[str, Any]) -> Source:
     found = Found()
     for name in names:
         found.add(name)
+    found.drop_repeats()
     reader = _Reader(found.files, **options)
     input, column = reader.look()
     once = any(file.size is None for file in found.files)
-    description = {"source": "stdin" if once else "files", "paths": _storable(found.paths)}
+    description: dict[str, Any] = {
+        "source": "stdin" if once else "files",
+        "paths": _storable(found.paths),
+    }
+    if len(found.paths) > _MOST_PATHS_RECORDED:  # a manifest must stay quick to read
+        description = {"source": description["source"], "files": len(found.files)}
     notes = []
+    if found.repeated:
+        notes.append(f"Read once, though given again: {listed(_storable(found.repeated))}.")
     if found.left_out:
         description["left_out"] = _storable(found.left_out[:100])
-        notes.append(f"Left out, as no part of the corpus: {listed(_storable(found.left_out))}.")
+        notes.append(
+            f"Read {len(found.files):,} files, and left out {len(found.left_out):,} "
+            f"as no part of the corpus: {listed(_storable(found.left_out))}."
+        )
     if column is not None and "text_column" not in options:
         notes.append(f"Reading the column {column!r}; --text-column chooses another.")
     fingerprint = None if once else lambda: [options, reader.hashes()]
@@ -104,7 +116,7 @@ class _Reader:
             (
                 hashes[str(file.path)],
                 self._is_table(file) and suffix_of(file.name).encode(errors="replace"),
-                file.member and (file.member[1].header_offset, file.member[1].CRC),
+                file.member and (file.member.header_offset, file.member.CRC),
             )
             for file in self._files
         ]

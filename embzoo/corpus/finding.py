@@ -5,12 +5,14 @@ import os
 import re
 import shlex
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cache, lru_cache
 from itertools import pairwise
 from pathlib import Path
 
 from embzoo.corpus.files import STDIN, CorpusFile, suffix_of, unpacked_name, unreadable
+from embzoo.corpus.source import TEXTS_REMEDY
 from embzoo.errors import CorpusError
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet", ".pq")
@@ -28,6 +30,8 @@ _LITTER = re.compile(
     r"(readme|licen[cs]e|copying|changelog|(md5|sha\d+)sums)(\.\w+)?"
 )
 _SHOWN = 5
+_MOST_MATCHES_LISTED = 1000
+_MOST_ARCHIVES_OPEN = 8
 
 
 @dataclass
@@ -37,7 +41,23 @@ class Found:
     files: list[CorpusFile] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
     paths: list[str] = field(default_factory=list)
-    """The names as given, made absolute, with a pattern's matches in its place."""
+    """The names as given, made absolute, with a pattern's matches in its place if they are few."""
+    repeated: list[str] = field(default_factory=list)
+    _archives: Callable[[str], zipfile.ZipFile] = field(
+        default_factory=lambda: lru_cache(_MOST_ARCHIVES_OPEN)(zipfile.ZipFile)
+    )
+
+    def drop_repeats(self) -> None:
+        """Keep the first of files that were reached twice: by name, in a folder or by a link."""
+        real = cache(os.path.realpath)
+        first: dict[object, CorpusFile] = {}
+        for file in self.files:
+            folder, base = os.path.split(path := file.path or "")
+            path = real(path) if os.path.islink(path) else os.path.join(real(folder), base)  # noqa: PTH114, PTH118
+            place = os.path.normcase(path), file.member and file.member.header_offset
+            if first.setdefault(place, file) is not file:
+                self.repeated.append(file.name)
+        self.files = list(first.values())
 
     def add(self, given: str) -> None:
         name = os.path.expanduser(given)  # noqa: PTH111
@@ -48,7 +68,11 @@ class Found:
         elif os.path.exists(name):  # noqa: PTH110
             self._add_named(name)
         else:
-            self.paths += [str(Path(path).absolute()) for path in self._add_matches(name)]
+            matches = self._add_matches(name)
+            if len(matches) > _MOST_MATCHES_LISTED:
+                self.paths.append(str(Path(glob.escape(str(Path.cwd())), name)))
+            else:
+                self.paths += [str(Path(path).absolute()) for path in matches]
             return
         self.paths.append(name if name == "-" else str(Path(name).absolute()))
 
@@ -129,16 +153,16 @@ class Found:
 
     def _members(self, path: str) -> Iterator[CorpusFile]:
         try:
-            archive = zipfile.ZipFile(path)
+            members = self._archives(path).infolist()
         except (OSError, ValueError, NotImplementedError, zipfile.BadZipFile) as error:
             raise unreadable(path, error) from error
-        for member in sorted(archive.infolist(), key=lambda member: _order(member.filename)):
+        for member in sorted(members, key=lambda member: _order(member.filename)):
             *folders, base = member.filename.lower().removeprefix("./").split("/")
             name = f"{path}/{member.filename}"
             if _is_stray(base) or any(map(_LITTER.fullmatch, folders)):
                 self.left_out.append(name)
             elif base:
-                yield CorpusFile(name, path, member.file_size, (archive, member))
+                yield CorpusFile(name, path, member.file_size, member, self._archives)
 
 
 def listed(names: list[str]) -> str:
@@ -152,7 +176,7 @@ def _hint(name: str) -> str:
         return ""
     if re.fullmatch(r"@\S+|\S*[-|]\S*", name):
         return " If that is a spec, put it before the corpus."
-    return " From Python, pass sentences as token lists: [s.split() for s in sentences]."
+    return f" {TEXTS_REMEDY}"
 
 
 def _on_disk(name: str) -> CorpusFile:

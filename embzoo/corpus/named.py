@@ -19,6 +19,6 @@ def named_source(name: str) -> Source:
     file = NAMED[name]
 
     def read(job: Job) -> Iterator[Lines]:
-        return file_source([str(file.fetch(job.listener.noted))], {}).read(job)
+        return file_source([str(file.fetch(job.listener.status))], {}).read(job)
 
     return Source("text", {"source": "named", "paths": [name]}, read, lambda: [name, file.sha256])

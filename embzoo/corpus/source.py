@@ -13,6 +13,9 @@ if TYPE_CHECKING:
 
 BATCH_BYTES = 1 << 20
 MAX_TOKEN_BYTES = 1 << 20
+TEXTS_REMEDY = (
+    'From Python, give texts as rows, which the tokenizer then cuts: [{"text": t} for t in texts].'
+)
 CONTINUES = 0
 """In place of a mark: the line goes on."""
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Set, Sized
 from typing import Any
 
-from embzoo.corpus.source import BATCH_BYTES, CONTINUES, Lines
+from embzoo.corpus.source import BATCH_BYTES, CONTINUES, TEXTS_REMEDY, Lines
 from embzoo.errors import CorpusError
 
 _TOKENS_PER_PIECE = 1 << 17
@@ -41,8 +41,7 @@ def _as_list(tokens: Any, origin: str) -> list[Any]:
         raise CorpusError(f"{origin} holds several tables. Join them, or give their files' paths.")
     if isinstance(tokens, str | bytes | Mapping | Set) or not isinstance(tokens, Iterable):
         raise CorpusError(
-            f"{origin} holds {tokens!r:.60} where a list of tokens belongs. "
-            "Pass sentences as token lists: [s.split() for s in sentences]."
+            f"{origin} holds {tokens!r:.60} where a list of tokens belongs. {TEXTS_REMEDY}"
         )
     return list(tokens)
 

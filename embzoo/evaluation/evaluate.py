@@ -9,14 +9,17 @@ import numpy as np
 
 from embzoo.compute.job import Job
 from embzoo.compute.resources import open_job
+from embzoo.errors import warn
 from embzoo.evaluation.outcomes import pack, read_outcomes
-from embzoo.evaluation.scoring import Result, score, sit
+from embzoo.evaluation.scoring import Result, score, score_notes, sit
 from embzoo.evaluation.sets import Exam, SetsLike, prepare_exam
 from embzoo.evaluation.vocabulary import Policy, PolicyOptions
 from embzoo.model.model import Model
-from embzoo.registry.labels import LATEST
+from embzoo.registry.home import LATEST
 from embzoo.registry.registry import RegistryLike, load
 from embzoo.registry.scores import Score, add_scores, read_scores
+
+_NARROW = 0.9
 
 
 def evaluate(
@@ -39,24 +42,38 @@ def evaluate(
     loaded = (load(model, registry=registry) for model in given)
     chosen = list({model.id: model for model in loaded}.values())
     embeddings = [model.embedding for model in chosen]
-    exam = prepare_exam(sets, Policy(**policy), task, set_encoding)
+    homes = {model.home for model in chosen if model.home}
+    exam = prepare_exam(sets, Policy(**policy), task, set_encoding, homes)
     with TemporaryDirectory() as scratch, open_job(Path(scratch), threads=threads) as job:
         results = [sit(embedding, exam, job) for embedding in embeddings]
         shared = {
             one.name: np.logical_and.reduce([r[one.name].outcome.known for r in results])
             for one in exam.sets
         }
-        rows = []
+        rows: list[Score] = []
         for model, result in zip(chosen, results, strict=True):
             scores = score(exam, result, job)
             if store:
                 _store(model, scores, result)
+            for note in score_notes(scores):
+                warn(f"{model.id}: {note}" if len(chosen) > 1 else note)
             if len(chosen) > 1:
                 scores = [
                     fair | {"own": {"score": own["score"], "coverage": own["coverage"]}}
                     for fair, own in zip(score(exam, result, job, shared), scores, strict=True)
                 ]
             rows += [{"model": model.id} | row for row in scores]
+    narrowed = {
+        row["set"]: None
+        for row in rows
+        if "own" in row and row["coverage"] < _NARROW * row["own"]["coverage"]
+    }
+    if narrowed:
+        warn(
+            "The items that all the models know leave out many that some know, of "
+            f"{', '.join(narrowed)}. "
+            "That favours a small vocabulary; `embzoo report` counts unknown items against it."
+        )
     return rows
 
 
@@ -83,4 +100,5 @@ def stored_scores(home: Path, model_id: str, exam: Exam) -> list[Score] | None:
 
 def _store(model: Model, scores: list[Score], results: dict[str, Result]) -> None:
     details = {name: pack(result.outcome) for name, result in results.items()}
-    add_scores(model.home, model.id, scores, details)
+    if model.home:
+        add_scores(model.home, model.id, scores, details)

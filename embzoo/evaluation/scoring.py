@@ -11,7 +11,14 @@ from embzoo.compute.job import Job
 from embzoo.errors import PluginError
 from embzoo.evaluation.outcomes import Outcome, dense_ranks
 from embzoo.evaluation.sets import EvalSet, Exam
-from embzoo.evaluation.statistics import Sample, interval, number
+from embzoo.evaluation.statistics import (
+    FEWEST_ITEMS,
+    TOO_FEW_REMEDY,
+    Sample,
+    interval,
+    is_enough,
+    number,
+)
 from embzoo.evaluation.vocabulary import Policy, Vocabulary
 from embzoo.model.embedding import Embedding
 from embzoo.registry.scores import Score
@@ -51,11 +58,15 @@ def score(
     return [row for rows in scored.values() for row, _ in rows] + means
 
 
-def headline(scores: list[Score]) -> float | None:
-    """One number for a model: its first stored mean, else the mean over its sets."""
-    main = {row["set"]: row for row in reversed(scores)}
-    rows = [row for row in scores if row["metric"] == MEAN][:1] or list(main.values())
-    return number(np.mean(np.array([row["score"] for row in rows], float))) if rows else None
+def score_notes(scores: list[Score]) -> list[str]:
+    """What a user must know of one model's scores."""
+    lacking = {
+        row["set"]: f"{row['set']} ({round(row['coverage'] * row['items']):,} of {row['items']:,})"
+        for row in scores
+        if row.get("too_few")
+    }
+    listed = ", ".join(lacking.values())
+    return [f"Too few items are known for a score on {listed}. {TOO_FEW_REMEDY}"] if lacking else []
 
 
 def _answer(one: EvalSet, vocabulary: Vocabulary, job: Job) -> Result:
@@ -89,6 +100,9 @@ def _score_set(one: EvalSet, result: Result, known: Mask) -> list[tuple[Score, F
         known, counted = outcome.known, outcome.counted
     else:
         counted = known
+    # The share of right answers is a plain fact of a small set, if most of it was answered.
+    enough = is_enough(outcome, known) or (outcome.ratings is None and known.mean() > 0.5)
+    counted = counted & enough
     sample = Sample(outcome, counted)
     rows = []
     for metric, answers in outcome.answers.items():
@@ -104,6 +118,8 @@ def _score_set(one: EvalSet, result: Result, known: Mask) -> list[tuple[Score, F
             "policy": asdict(one.policy),
             "sha256": one.sha256,
         }
+        if not enough:
+            row["too_few"] = True
         if metric in result.rules:
             row["rule"] = result.rules[metric]
         rows.append((row, draws))
@@ -112,7 +128,11 @@ def _score_set(one: EvalSet, result: Result, known: Mask) -> list[tuple[Score, F
         sections.setdefault(name, []).append(item)
     for name, members in sections.items():
         within = np.array(members)
-        part = Sample(outcome, within[counted[within]])
+        chosen = within[counted[within]]
+        part = Sample(
+            outcome,
+            chosen[:0] if outcome.ratings is not None and len(chosen) < FEWEST_ITEMS else chosen,
+        )
         for (row, _), answers in zip(rows, outcome.answers.values(), strict=True):
             row.setdefault("sections", {})[name] = {
                 "score": _short(part.score(answers)),

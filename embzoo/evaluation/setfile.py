@@ -10,7 +10,7 @@ from statistics import median_high
 from typing import NamedTuple
 from unicodedata import normalize
 
-from embzoo.errors import DataError
+from embzoo.errors import DataError, warn
 
 MAX_CHARACTERS = 50_000_000
 MAX_TITLE_ROWS = 10
@@ -86,9 +86,17 @@ class SetFile:
         """
         for place, row in enumerate(self.rows[:MAX_TITLE_ROWS]):
             names = [re.sub(r"[^\w*']|_", "", cell.lower()) for cell in row.cells]
-            if fits(names):
+            if fits(names) and not (place and row.section):
                 return names, [r for r in self.rows[place + 1 :] if r.cells != row.cells]
         return [], self.rows
+
+    def below_title(self, rows: list[Row], start: int) -> list[Row]:
+        """The rows from `start` on. Those above are a title, unless a section has begun."""
+        start = next((at for at, row in enumerate(rows[:start]) if row.section), start)
+        if start:
+            lines = ", ".join(str(row.line) for row in rows[:start])
+            warn(f"{self.path}: taken as a title or header, not as items: line {lines}.")
+        return rows[start:]
 
     def _read(self) -> str:
         from xopen import xopen

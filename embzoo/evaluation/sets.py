@@ -4,17 +4,18 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TypeAlias
 
 from embzoo.contracts.catalog import installed
 from embzoo.data import content_hash
-from embzoo.errors import DataError, did_you_mean
+from embzoo.errors import DataError, did_you_mean, warn
 from embzoo.evaluation.setfile import SetFile
 from embzoo.evaluation.task import Items, NamedSet, Task
 from embzoo.evaluation.vocabulary import Policy
 from embzoo.hashing import key_of
+from embzoo.registry.scores import distinct_name, scored_sets
 
 DEFAULT_SUITE = "paper"
 SetsLike: TypeAlias = str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | None
@@ -57,9 +58,17 @@ def suites() -> dict[str, list[str]]:
 
 
 def prepare_exam(
-    sets: SetsLike, policy: Policy, task: str | None = None, encoding: str | None = None
+    sets: SetsLike,
+    policy: Policy,
+    task: str | None = None,
+    encoding: str | None = None,
+    homes: Iterable[Path] = (),
 ) -> Exam:
-    """Read sets given by name or path; without any, those of the default suite."""
+    """Read sets given by name or path; without any, those of the default suite.
+
+    A user's set takes no name that stands for other items in one of the registries at `homes`.
+    """
+    stored = cache(lambda: [named for home in homes for named in scored_sets(home)])
     tasks, several = installed().tasks, suites()
     if task is not None and task not in tasks:
         raise DataError(f"There is no task {task!r}. The tasks are {', '.join(tasks)}.")
@@ -75,7 +84,12 @@ def prepare_exam(
         elif name in named_sets():
             read = [_read_named(name, policy)]
         else:
-            read = [_read_own(os.fspath(wanted), readers, policy, encoding)]
+            own = _read_own(os.fspath(wanted), readers, policy, encoding)
+            taken = any(name == own.name and sha256 != own.sha256 for name, sha256 in stored())
+            renamed = (_unique(own).name, own.sha256) in stored()
+            if taken or renamed:
+                warn(f"Another set is named {own.name}, so {wanted} is {_unique(own).name}.")
+            read = [_unique(own) if taken or renamed else own]
         for one in read:
             if found.setdefault(one.name, one).sha256 != one.sha256:
                 found[_unique(one).name] = _unique(one)
@@ -112,7 +126,7 @@ def _read_own(given: str, tasks: Sequence[Task], policy: Policy, encoding: str |
 
 def _unique(own: EvalSet) -> EvalSet:
     """The set under a name that no other set has."""
-    return replace(own, name=f"{own.name}_{own.sha256[:6]}")
+    return replace(own, name=distinct_name(own.name, own.sha256))
 
 
 def _read(file: SetFile, tasks: Sequence[Task]) -> tuple[Task, Items]:

@@ -1,6 +1,6 @@
 """Scores under weights on the items. A resample, a fold and a subset are all such weights."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -12,6 +12,13 @@ from embzoo.evaluation.outcomes import Outcome, dense_ranks
 BATCHES, BATCH = 20, 50
 """A bootstrap has this many batches of this many resamples."""
 CONFIDENCE = 0.95
+FEWEST_ITEMS = 10
+"""Independent items, below which there is no correlation, no interval and no ranking."""
+_LOW_COVERAGE, _FEWEST_AT_LOW_COVERAGE = 0.1, 100
+TOO_FEW_REMEDY = (
+    "Use test sets in the model's language and field (--set FILE; `embzoo eval --list` shows the "
+    "named ones), more text, or a lower minimum count."
+)
 Scorer: TypeAlias = Callable[[Floats], Floats]
 
 
@@ -30,20 +37,31 @@ class Sample:
         """The score of a model's answers; NaN if there is none."""
         return float(self.scorer(answers)(np.ones((self.size, 1)))[0])
 
-    def scorer(self, answers: Array) -> Scorer:
-        """Gives the score under each column of weights, as if each group occurred so often."""
-        if self._ratings is None:
-            totals, sizes = np.bincount(self.groups, answers[self.items]), np.bincount(self.groups)
-            return lambda weights: _ratio(totals @ weights, sizes @ weights)
-        ranking, ratings = _Ranking(answers[self.items]), self._ratings
+    def scorer(self, answers: Array, counted: Mask | None = None) -> Scorer:
+        """Gives the score under each column of weights, as if each group occurred so often.
 
-        def spearman(weights: Floats) -> Floats:
-            weights = weights[self.groups]
+        An item that is not `counted` earns nothing: the score on the others is scaled by their
+        share. That is the accuracy if it is wrong, and about the expected ρ if it is ranked at
+        random.
+        """
+        mask = np.ones(len(self.items), bool) if counted is None else counted[self.items]
+        sizes, known = np.bincount(self.groups), np.bincount(self.groups, mask)
+        totals = np.bincount(self.groups, answers[self.items] * mask)
+        ranking, ratings = _Ranking(answers[self.items]) if self._ratings else None, self._ratings
+
+        def on_counted(weights: Floats) -> Floats:
+            if ranking is None or ratings is None:
+                return _ratio(totals @ weights, known @ weights)
+            weights = weights[self.groups] * mask[:, None]
             x, y = ranking.centred(weights), ratings.centred(weights)
             xy, xx, yy = (np.einsum("ij,ij,ij->j", weights, *p) for p in ((x, y), (x, x), (y, y)))
             return np.clip(_ratio(xy, np.sqrt(xx) * np.sqrt(yy)), -1, 1)
 
-        return spearman
+        def on_all(weights: Floats) -> Floats:
+            scores = np.nan_to_num(on_counted(weights))
+            return np.minimum(scores, scores * _ratio(known @ weights, sizes @ weights))
+
+        return on_counted if mask.all() else on_all
 
     def resample(self, batch: int) -> Floats:
         """Bootstrap weights for a numbered batch of resamples. Every model gets the same."""
@@ -53,7 +71,7 @@ class Sample:
 
     def bootstrap(self, answers: Array) -> Floats:
         """The score in each resample; NaN if there are too few groups to vary."""
-        if self.size < 2:
+        if self.size < FEWEST_ITEMS:
             return np.full(BATCHES * BATCH, np.nan)
         scores = self.scorer(answers)
         return np.concatenate([scores(self.resample(batch)) for batch in range(BATCHES)])
@@ -66,6 +84,32 @@ class Sample:
 
     def _random(self, purpose: str) -> np.random.Generator:
         return np.random.default_rng(derive_seed(0, self._sha256, purpose))
+
+
+def is_enough(outcome: Outcome, known: Mask) -> bool:
+    """Whether the known items can stand for the set.
+
+    The few that a model of another language knows are names and loan words, so a low coverage
+    takes more of them.
+    """
+    needed = _FEWEST_AT_LOW_COVERAGE if known.mean() < _LOW_COVERAGE else FEWEST_ITEMS
+    return len(np.unique(outcome.groups[known])) >= needed
+
+
+class PooledItems:
+    """Several models' outcomes on one set, on the items that any of them knows."""
+
+    def __init__(self, outcomes: Sequence[Outcome]) -> None:
+        known = np.logical_or.reduce([outcome.known for outcome in outcomes])
+        counted = np.logical_or.reduce([outcome.counted for outcome in outcomes])
+        self.coverage = float(known.mean())
+        self.enough = is_enough(outcomes[0], known)
+        self.sample = Sample(outcomes[0], counted & self.enough)
+
+    def scores(self, outcome: Outcome, metric: str, weights: Floats | None = None) -> Floats:
+        """One model's score under each column of weights. What it lacks counts against it."""
+        weights = np.ones((self.sample.size, 1)) if weights is None else weights
+        return self.sample.scorer(outcome.answers[metric], outcome.counted)(weights)
 
 
 class _Ranking:

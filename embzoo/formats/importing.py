@@ -5,13 +5,14 @@ import os
 from pathlib import Path
 
 from embzoo.compute.progress import Listener
+from embzoo.errors import DataError
 from embzoo.formats.reading import VectorFile
 from embzoo.hashing import key_of
 from embzoo.model.manifest import ID_LENGTH
 from embzoo.model.model import Model
 from embzoo.pipeline.applying import open_steps
 from embzoo.pipeline.provenance import record
-from embzoo.registry.labels import check_name
+from embzoo.pipeline.runner import WITHOUT_VECTOR
 from embzoo.registry.registry import Registry, RegistryLike
 
 IMPORTED = "imported"
@@ -35,20 +36,30 @@ def import_vectors(
     The id follows the keys and values alone. The manifest's `imported` holds the `path`, `format`,
     `encoding` and `unicode_errors` that import it again, and the `sha256` of the unpacked file.
     """
-    if name is not None:
-        check_name(name)
     source = VectorFile(Path(path).expanduser().absolute(), format, encoding, unicode_errors)
     store = Registry(registry)
+    store.check_name(name)
     with open_steps(store, 0, threads, listener) as steps:
         with steps.run("import") as job:
             embedding, facts = source.read(job)
             values = hashlib.sha256(embedding.vectors.data).hexdigest()
             model_id = key_of(IMPORTED, embedding.words, values)[:ID_LENGTH]
-        if facts["duplicates"]:
-            job.listener.noted(
-                f"Rows dropped because an earlier one has the same key: {facts['duplicates']:,}, "
-                f"such as {', '.join(map(repr, facts['duplicate_keys']))}."
-            )
+            present = embedding.vectors.any(axis=1)
+            if not present.any():
+                raise DataError(f"Every vector in {source.path} is zero. Get the file again.")
+            embedding = embedding.keep(present)
+            facts["zero_rows"] = job.facts[WITHOUT_VECTOR] = int((~present).sum())
+            if facts["zero_rows"]:
+                job.listener.noted(
+                    f"Rows of zeros are no vectors, so {facts['zero_rows']:,} of "
+                    f"{len(present):,} words are left out as unknown."
+                )
+            if facts["duplicates"]:
+                job.listener.noted(
+                    "Rows dropped because an earlier one has the same key: "
+                    f"{facts['duplicates']:,}, such as "
+                    f"{', '.join(map(repr, facts['duplicate_keys']))}."
+                )
         readable_path = os.fsencode(source.path).decode(errors="replace")
         model = store.stored(model_id) or record(
             store,

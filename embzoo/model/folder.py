@@ -7,7 +7,7 @@ import os
 import re
 import stat
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from tokenize import TokenError
 from typing import Any
@@ -23,6 +23,8 @@ from embzoo.model.embedding import Embedding
 from embzoo.model.manifest import FORMAT, ID_PATTERN, FileRecord, Manifest
 from embzoo.model.shapes import misfit
 
+MODELS = "models"
+"""The folder of a registry that holds the models' folders."""
 MANIFEST = "manifest.json"
 WORDS = "words.json"
 PHRASES = "phrases.json"
@@ -51,8 +53,8 @@ def damaged(name: str, problem: str, remedy: str | None = None) -> DamageError:
     return DamageError(f"The model {name} is damaged: {problem}. {remedy}")
 
 
-def write_embedding(folder: Path, embedding: Embedding) -> dict[str, FileRecord]:
-    """Write the vocabulary and arrays durably, and give their checksums."""
+def write_embedding(folder: Path | None, embedding: Embedding) -> dict[str, FileRecord]:
+    """The checksums of the vocabulary and arrays, which are written durably to any folder given."""
     from concurrent.futures import ThreadPoolExecutor
 
     contents: dict[str, Iterable[Any]] = {WORDS: [msgspec.json.encode(embedding.words)]}
@@ -60,12 +62,20 @@ def write_embedding(folder: Path, embedding: Embedding) -> dict[str, FileRecord]
         contents[PHRASES] = [msgspec.json.encode(embedding.phrases)]
     contents |= {f"{name}.npy": _npy(array) for name, array in embedding.to_arrays().items()}
     with ThreadPoolExecutor() as pool:
-        records = pool.map(_write, [folder / name for name in contents], contents.values())
+        records = pool.map(
+            _write, [folder and folder / name for name in contents], contents.values()
+        )
         return dict(zip(contents, records, strict=True))
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
-    _write(folder / MANIFEST, [msgspec.json.format(msgspec.json.encode(manifest)), b"\n"])
+    content = msgspec.json.format(msgspec.json.encode(manifest)) + b"\n"
+    if len(content) > MAX_RECORD_BYTES:
+        raise RegistryError(
+            f"The manifest would have {len(content):,} bytes, and the limit is "
+            f"{MAX_RECORD_BYTES:,}. A stage recorded too much in job.facts."
+        )
+    _write(folder / MANIFEST, [content])
 
 
 def read_plain(path: str | Path, limit: int = MAX_RECORD_BYTES) -> bytes:
@@ -128,7 +138,9 @@ def read_embedding(folder: Path, manifest: Manifest) -> Embedding:
         arrays = {}
         for name in files:
             if name.endswith(".npy"):
-                arrays[name.removesuffix(".npy")] = np.lib.format.open_memmap(folder / name, "r")
+                arrays[name.removesuffix(".npy")] = np.asarray(
+                    np.lib.format.open_memmap(folder / name, "r")
+                )
     # NumPy parses an array's header as Python, and passes on the parser's errors.
     except (OSError, ValueError, TypeError, OverflowError, SyntaxError, TokenError) as error:
         raise damaged(folder.name, f"{name} cannot be read ({_reason(error)})") from error
@@ -168,12 +180,15 @@ def _npy(array: Array) -> list[Any]:
     return [header.getvalue(), array.reshape(-1).data]
 
 
-def _write(path: Path, parts: Iterable[Any]) -> FileRecord:
-    digest = hashlib.sha256()
-    with path.open("wb") as file:
+def _write(path: Path | None, parts: Iterable[Any]) -> FileRecord:
+    digest, size = hashlib.sha256(), 0
+    with path.open("wb") if path else nullcontext() as file:
         for part in parts:
-            file.write(part)
             digest.update(part)
-        file.flush()
-        os.fsync(file.fileno())
-        return {"sha256": digest.hexdigest(), "bytes": file.tell()}
+            size += memoryview(part).nbytes
+            if file:
+                file.write(part)
+        if file:
+            file.flush()
+            os.fsync(file.fileno())
+    return {"sha256": digest.hexdigest(), "bytes": size}

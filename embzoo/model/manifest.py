@@ -38,6 +38,8 @@ class StepRecord(TypedDict):
     """The most bytes that the process held resident during the step."""
     cached: bool
     facts: dict[str, Any]
+    notes: NotRequired[list[str]]
+    """What the user was told, and is told again whenever the result is reused."""
 
 
 class VectorsRecord(TypedDict):

@@ -1,7 +1,6 @@
 """A stored model: the class that most users meet."""
 
 import os
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,17 +9,25 @@ from embzoo.contracts.roles import Tokenizer
 from embzoo.corpus.phrase import Phrase
 from embzoo.errors import DataError, RegistryError
 from embzoo.model.embedding import Embedding
-from embzoo.model.folder import WORDS, read_embedding, read_manifest
+from embzoo.model.folder import MODELS, WORDS, read_embedding, read_manifest
+from embzoo.model.manifest import Manifest
 from embzoo.model.space import Space
 from embzoo.model.wording import recorded_tokenizer
 
 
 class Model(Space):
-    """A model in a registry. Its arrays are memory-mapped when first used."""
+    """A model in a registry, or in a folder of its own. Its arrays are mapped when first used."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(
+        self, folder: Path, manifest: Manifest | None = None, embedding: Embedding | None = None
+    ) -> None:
         self.folder = folder
-        self.manifest = read_manifest(folder)
+        self.manifest = manifest or read_manifest(folder)
+        self._held = embedding
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds the vectors, so that it loads where the registry is absent."""
+        return Model, (self.folder, self.manifest, self.embedding if self.has_vectors else None)
 
     def __repr__(self) -> str:
         return f"<Model {self.id} {self.spec}>"
@@ -35,23 +42,21 @@ class Model(Space):
         return self.manifest["spec"]
 
     @property
-    def home(self) -> Path:
-        """The folder of its registry."""
-        return self.folder.parent.parent
+    def home(self) -> Path | None:
+        """The folder of its registry, if it is in one."""
+        stored = self.folder.parts[-2:] == (MODELS, self.id) and self.folder.exists()
+        return self.folder.parent.parent if stored else None
 
     @property
     def has_vectors(self) -> bool:
         """False if only the manifest was kept."""
-        return (self.folder / WORDS).exists()
+        return self._held is not None or (self.folder / WORDS).exists()
 
-    @cached_property
+    @property
     def embedding(self) -> Embedding:
-        if not self.has_vectors:
-            raise RegistryError(
-                f"The model {self.id} is stored without its vectors. "
-                f"Bring them back: embzoo rebuild {self.id}"
-            )
-        return read_embedding(self.folder, self.manifest)
+        if self._held is None:
+            self._held = self._read()
+        return self._held
 
     @property
     def contexts(self) -> Floats | None:
@@ -66,6 +71,15 @@ class Model(Space):
     def phrases(self) -> tuple[Phrase, ...]:
         """The phrases that were joined, pass by pass and best first."""
         return self.embedding.phrases
+
+    def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
+        """Write the whole model to a folder, which `embzoo.load` opens without any registry.
+
+        Only a saved model is ever replaced, and another one only if `overwrite` is true.
+        """
+        from embzoo.model.exports.exporting import save
+
+        return save(self.embedding, self.manifest, Path(folder), overwrite)
 
     def export(
         self,
@@ -100,6 +114,19 @@ class Model(Space):
         if self.embedding.counts is not None:
             keyed.expandos["count"] = self.embedding.counts.copy()
         return keyed
+
+    def _read(self) -> Embedding:
+        if not self.folder.exists():
+            raise RegistryError(f"The model {self.id} has been removed from {self.folder.parent}.")
+        if not self.has_vectors:
+            raise RegistryError(
+                f"The model {self.id} is stored without its vectors. "
+                f"Bring them back: embzoo rebuild {self.id}"
+            )
+        embedding = read_embedding(self.folder, self.manifest)
+        if "imported" in self.manifest and "zero_rows" not in self.manifest["imported"]:
+            return embedding.keep(embedding.vectors.any(axis=1))  # release 0.1 stored such rows
+        return embedding
 
     def _tokenizer(self) -> Tokenizer | None:
         return recorded_tokenizer(self.manifest["stages"])

@@ -1,16 +1,18 @@
 """Cosine queries over vectors, dense or sparse."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import chain
-from typing import Any, Literal, TypeAlias
+from numbers import Real
+from typing import Any, Literal, TypeAlias, overload
+from unicodedata import category
 
 import numpy as np
 
 from embzoo.arrays import Floats, Ints
 from embzoo.contracts.roles import Tokenizer
-from embzoo.errors import QueryError, UnknownWordError, check_count, did_you_mean
+from embzoo.errors import QueryError, UnknownWordError, check_count, did_you_mean, warn
 from embzoo.model.embedding import Embedding, reciprocal, row_norms
 from embzoo.model.ranking import best_scores
 from embzoo.model.wording import Wording
@@ -19,6 +21,7 @@ Neighbours = list[tuple[str, float]]
 Objective = Literal["3cosadd", "3cosmul"]
 Term: TypeAlias = str | Floats
 """A word, or a vector such as `embed` gives."""
+Weighted: TypeAlias = Term | Iterable[Term | tuple[Term, float]]
 Candidates: TypeAlias = Iterable[str] | None
 COSMUL_EPSILON = 1e-3
 
@@ -32,6 +35,9 @@ class Space:
     def __init__(self, embedding: Embedding, tokenizer: Tokenizer | None = None) -> None:
         self._embedding, self._given_tokenizer = embedding, tokenizer
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Space, (self.embedding, self._tokenizer())
+
     @property
     def embedding(self) -> Embedding:
         return self._embedding
@@ -44,6 +50,11 @@ class Space:
     def vectors(self) -> Any:
         """float32, a row for each word; a `scipy.sparse.csr_array` if the model is explicit."""
         return self.embedding.vectors
+
+    @property
+    def counts(self) -> Ints | None:
+        """How often each of `words` occurs in the corpus; `None` for imported vectors."""
+        return self.embedding.counts
 
     @cached_property
     def index(self) -> dict[str, int]:
@@ -71,7 +82,7 @@ class Space:
 
     def rows(self, words: Iterable[str]) -> Ints:
         """The row of each word. An unknown word is an error that suggests known ones."""
-        words = list(words)
+        words = _listed(words)
         for word in words:
             if not isinstance(word, str):
                 raise UnknownWordError(f"A key is a string, never a row number: {word!r}.")
@@ -86,7 +97,7 @@ class Space:
         """A space of only these words."""
         kept = np.zeros(len(self), np.bool_)
         kept[self.rows(words)] = True
-        return Space(self.embedding.keep(kept))
+        return Space(self.embedding.keep(kept), self._installed_tokenizer())
 
     def unit_rows(self, rows: Ints) -> Floats:
         """Some rows, dense and scaled to length 1."""
@@ -98,35 +109,75 @@ class Space:
         scores *= self._inverse_norms if rows is None else self._inverse_norms[rows]
         return scores
 
-    def similarity(self, first: str, second: str) -> float:
-        """The cosine of two words."""
-        one, other = self.unit_rows(self.rows([first, second]))
+    def similarity(self, first: Term, second: Term) -> float:
+        """The cosine of two words or vectors."""
+        one, other = _unit(self._vectors([first, second]))
         return float(one @ other)
 
+    def n_similarity(self, first: Iterable[Term], second: Iterable[Term]) -> float:
+        """The cosine between the mean vectors of two lists of words."""
+        one, other = (self._vectors(self._known(w, "words")).mean(0) for w in (first, second))
+        return self.similarity(one, other)
+
+    def doesnt_match(self, words: Iterable[str]) -> str:
+        """The word that is farthest from the mean of the words' unit vectors."""
+        known = self._known(words, "words")
+        units = _unit(self._vectors(known))
+        return str(known[(units @ units.mean(0)).argmin()])
+
+    @overload
     def most_similar(
         self,
-        positive: Term | Iterable[Term] = (),
-        negative: Term | Iterable[Term] = (),
+        positive: Weighted | None = None,
+        negative: Weighted | None = None,
         topn: int = 10,
         *,
         candidates: Candidates = None,
         objective: Objective = "3cosadd",
-    ) -> Neighbours:
+    ) -> Neighbours: ...
+
+    @overload
+    def most_similar(
+        self,
+        positive: Weighted | None = None,
+        negative: Weighted | None = None,
+        *,
+        topn: None,
+        candidates: Candidates = None,
+        objective: Objective = "3cosadd",
+    ) -> Floats: ...
+
+    def most_similar(
+        self,
+        positive: Weighted | None = None,
+        negative: Weighted | None = None,
+        topn: int | None = 10,
+        *,
+        candidates: Candidates = None,
+        objective: Objective = "3cosadd",
+    ) -> Neighbours | Floats:
         """The words nearest to the sum of `positive` less `negative`, with their cosines.
 
-        The words of the query are left out. `candidates` limits the answers to some words, of
-        which unknown ones are ignored. With "3cosmul", similarities multiply and divide.
+        The words of the query are left out. A pair `(word, weight)` counts with exactly that
+        weight, in either list. With `topn=None`, the result is the score of every word in row
+        order. `candidates` limits the answers to some words. With "3cosmul", similarities
+        multiply and divide.
         """
-        added, taken = _terms(positive), _terms(negative)
-        if not added + taken:
+        weighted = _weighted(positive, 1) + _weighted(negative, -1)
+        if not weighted:
             raise QueryError("Give at least one word to compare with.")
-        return self._answer([added + taken], len(added), topn, candidates, objective)[0]
+        terms, weights = map(list, zip(*weighted, strict=True))
+        if topn is not None:
+            return self._answer([terms], weights, topn, candidates, objective)[0]
+        units = _unit(self._vectors(terms))[:, None]
+        score = self._scorer(units, weights, objective, self._candidate_rows(candidates))
+        return score(slice(0, len(self)))[0]  # type: ignore[no-any-return]
 
     def neighbours(
         self, words: Term | Iterable[Term], topn: int = 10, *, candidates: Candidates = None
     ) -> list[Neighbours]:
         """`most_similar` for each of many words or vectors, and much faster than a loop."""
-        return self._answer([[term] for term in _terms(words)], 1, topn, candidates, "3cosadd")
+        return self._answer([[term] for term in _terms(words)], [1], topn, candidates, "3cosadd")
 
     def analogy(
         self,
@@ -155,7 +206,7 @@ class Space:
             if isinstance(question, str) or len(question) != 3:
                 raise QueryError(f"A question is three words (a, a2, b), not {question!r:.60}.")
             asked.append([question[1], question[2], question[0]])
-        return self._answer(asked, 2, topn, candidates, objective)
+        return self._answer(asked, [1, 1, -1], topn, candidates, objective)
 
     def tokenize(self, text: str | Sequence[str]) -> list[str]:
         """A text as the model's own tokenizer and phrases cut it, unknown words included."""
@@ -165,12 +216,17 @@ class Space:
         """Typed words as the model spells them: `Tax` may be `tax`, and `New York` `new_york`.
 
         Only an unknown word that the tokenizer makes one known word of is changed, and told of.
+        One that would lose a symbol is another word: `C++` is not `c`.
         """
         spelled = []
         for word in words:
             if isinstance(word, str) and word not in self:
                 with suppress(QueryError):  # the tokenizer's plugin may be gone
-                    if len(cut := self.tokenize(word)) == 1 and cut[0] in self:
+                    if (
+                        len(cut := self.tokenize(word)) == 1
+                        and cut[0] in self
+                        and _symbols(word.rstrip(",;.")) == _symbols(cut[0].rstrip(",;."))
+                    ):
                         tell(f"Using {cut[0]!r} for {word!r}, as the model spells it.")
                         word = cut[0]
             spelled.append(word)
@@ -184,15 +240,38 @@ class Space:
         """
         from scipy.sparse import csr_array
 
+        if isinstance(texts, Mapping):
+            raise QueryError("Give the texts as a list, not as a mapping: texts.values().")
         if isinstance(texts, str):
             means = self.embed([texts])
             return (means if self.embedding.dense else means.toarray())[0]
         index = self.index
-        rows = [[index[word] for word in self.tokenize(text) if word in index] for text in texts]
+        rows = [
+            [index[word] for word in self.tokenize(text) if word in index]
+            for text in _listed(texts)
+        ]
         sizes = np.array([0, *map(len, rows)])
         shares = np.repeat(reciprocal(sizes.astype(np.float32)), sizes)
         cells = shares, np.fromiter(chain.from_iterable(rows), np.int32), sizes.cumsum()
         return csr_array(cells, shape=(len(rows), len(self))) @ self.vectors
+
+    def _installed_tokenizer(self) -> Tokenizer | None:
+        with suppress(QueryError):
+            return self._tokenizer()
+        return None
+
+    def _known(self, words: Iterable[Term], what: str) -> list[Term]:
+        """The terms that have vectors. As in gensim, the others are left out."""
+        terms = _terms(words)
+        if unknown := [term for term in terms if isinstance(term, str) and term not in self]:
+            if len(unknown) == len(terms):
+                raise UnknownWordError(
+                    f"The model knows none of the {what}. Give some of its words."
+                )
+            warn(f"Left out {len(unknown):,} {what} without a vector, such as {unknown[0]!r:.40}.")
+        if not terms:
+            raise QueryError(f"There are no {what}. Give at least one.")
+        return [term for term in terms if not isinstance(term, str) or term in self]
 
     def _tokenizer(self) -> Tokenizer | None:
         return self._given_tokenizer
@@ -205,7 +284,7 @@ class Space:
         picked = self.vectors[rows]
         return picked if self.embedding.dense else picked.toarray()  # type: ignore[no-any-return]
 
-    def _unit_terms(self, terms: list[Term]) -> Floats:
+    def _vectors(self, terms: list[Term]) -> Floats:
         given = [place for place, term in enumerate(terms) if isinstance(term, np.ndarray)]
         words: list[Any] = [self.words[0] if isinstance(t, np.ndarray) else t for t in terms]
         vectors = self._dense_rows(self.rows(words))
@@ -214,40 +293,35 @@ class Space:
             if vector.shape != vectors.shape[1:] or not np.isfinite(vector).all():
                 raise QueryError(f"A vector must be {vectors.shape[1]:,} finite numbers.")
             vectors[place] = vector
-        return _unit(vectors)
+        return vectors
 
     def _candidate_rows(self, candidates: Candidates) -> Ints | None:
         if candidates is None:
             return None
-        words = [candidates] if isinstance(candidates, str) else candidates
-        rows = np.unique(self.rows(word for word in words if word in self))
-        if not len(rows):
-            raise QueryError("The model knows none of the candidates. Give some of its words.")
-        return rows
+        known: list[Any] = self._known(candidates, "candidates")
+        return np.unique(self.rows(known))
 
     def _answer(
         self,
         questions: list[list[Term]],
-        added: int,
+        weights: list[float],
         topn: int,
         candidates: Candidates,
         objective: Objective,
     ) -> list[Neighbours]:
-        """Answer questions of one length, whose first `added` terms count for, the rest against."""
+        """Answer questions whose terms have these weights."""
         check_count(topn, "neighbour")
-        if objective not in ("3cosadd", "3cosmul"):
-            raise QueryError(f"The objective must be 3cosadd or 3cosmul, not {objective!r}.")
         pool, words = self._candidate_rows(candidates), self.words
         size, width = len(self if pool is None else pool), self.vectors.shape[1]
-        length = len(questions[0]) if questions else 1
+        length = len(weights)
         count = min(topn + length, size)
         most = max(1, min(_QUESTIONS_PER_BATCH, _CELLS_PER_BATCH // max(width, count)))
         answers: list[Neighbours] = []
         for start in range(0, len(questions), most):
             batch = questions[start : start + most]
-            units = self._unit_terms([term for terms in zip(*batch, strict=True) for term in terms])
+            units = _unit(self._vectors([t for terms in zip(*batch, strict=True) for t in terms]))
             units = units.reshape(length, len(batch), width)
-            score = self._scorer(units, added, objective, pool)
+            score = self._scorer(units, weights, objective, pool)
             step = _CELLS_PER_BATCH // (length * len(batch))
             places, values = best_scores(score, len(batch), size, count, step)
             rows = places if pool is None else pool[places]
@@ -262,10 +336,13 @@ class Space:
         return answers
 
     def _scorer(
-        self, units: Floats, added: int, objective: Objective, pool: Ints | None
+        self, units: Floats, weights: list[float], objective: Objective, pool: Ints | None
     ) -> Callable[[slice], Floats]:
         """The scores of a slice of the pool. `units` is indexed by term, question and dimension."""
-        sums = _unit(units[:added].sum(0) - units[added:].sum(0))
+        if objective not in ("3cosadd", "3cosmul"):
+            raise QueryError(f"The objective must be 3cosadd or 3cosmul, not {objective!r}.")
+        factors = np.array(weights, np.float32)[:, None, None]
+        sums, added = _unit((factors * units).sum(0)), factors.ravel() > 0
         shifted = objective == "3cosmul" and not self.embedding.nonnegative
 
         def score(span: slice) -> Floats:
@@ -275,9 +352,16 @@ class Space:
                 return self.cosines(sums, rows)
             near = self.cosines(units.reshape(-1, units.shape[2]), rows)
             near = ((near + 1) / 2 if shifted else near).reshape(*units.shape[:2], -1)
-            return near[:added].prod(0) / (near[added:].prod(0) + COSMUL_EPSILON)  # type: ignore[no-any-return]
+            if (abs(factors) != 1).any():
+                near = near.clip(0) ** abs(factors)
+            return near[added].prod(0) / (near[~added].prod(0) + COSMUL_EPSILON)  # type: ignore[no-any-return]
 
         return score
+
+
+def _symbols(word: str) -> list[str]:
+    """What is neither a letter, a mark, a digit, invisible nor the gap between a phrase's words."""
+    return [c for c in word.replace("’", "'") if category(c)[0] in "PS" and c != "_"]
 
 
 def _unit(vectors: Floats) -> Floats:
@@ -290,5 +374,41 @@ def _terms(given: Any) -> list[Term]:
         given = given.toarray()
     vector = isinstance(given, np.ndarray) and given.ndim == 1 and given.dtype.kind == "f"
     return (
-        [given] if vector or isinstance(given, str) or not isinstance(given, Iterable) else [*given]
+        [given]
+        if vector or isinstance(given, str) or not isinstance(given, Iterable)
+        else _listed(given)
     )
+
+
+def _weighted(given: Any, sign: float) -> list[tuple[Term, float]]:
+    """Each term with its own weight, or else with `sign`."""
+    pairs = []
+    for term in [given] if _is_pair(given) else [] if given is None else _terms(given):
+        if not _is_pair(term):
+            pairs.append((term, sign))
+            continue
+        if not np.isfinite(weight := float(term[1])):
+            raise QueryError(f"A weight must be a finite number, not {weight}.")
+        if sign < 0 < weight:
+            warn(f"As in gensim, the weight {weight:g} adds its word even in `negative`.")
+        pairs.append((term[0], weight))
+    return pairs
+
+
+def _is_pair(term: Any) -> bool:
+    return isinstance(term, tuple | list) and len(term) == 2 and isinstance(term[1], Real)
+
+
+def _listed(given: Any) -> list[Any]:
+    """The items of a list, or the cells of a column. A table would iterate over its headers."""
+    if isinstance(given, list):
+        return given
+    shape: Any = getattr(given, "shape", ())
+    is_table = hasattr(given, "columns") and len(shape) == 2
+    if is_table and shape[1] != 1:
+        raise QueryError(f"The table has {shape[1]} columns. Give one of them: table['text'].")
+    if is_table:
+        given = given[next(iter(getattr(given, "column_names", given.columns)))]
+    elif isinstance(given, np.ndarray) and given.dtype.kind in "OUT" and shape[1:] == (1,):
+        given = given[:, 0]
+    return given.to_pylist() if hasattr(given, "to_pylist") else list(given)

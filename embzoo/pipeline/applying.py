@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from embzoo.compute.progress import Listener
+from embzoo.compute.progress import Listener, WarningListener
 from embzoo.compute.resources import open_job
 from embzoo.contracts.catalog import Catalog, installed
 from embzoo.contracts.roles import Part, PostProcessor
@@ -14,12 +14,11 @@ from embzoo.hashing import key_of
 from embzoo.model.embedding import Embedding
 from embzoo.model.manifest import ID_LENGTH, StageRecord
 from embzoo.model.model import Model
-from embzoo.pipeline.provenance import record
+from embzoo.pipeline.provenance import record, reuse
 from embzoo.pipeline.recipe import chain_key, record_stage
 from embzoo.pipeline.runner import postprocess
 from embzoo.pipeline.steps import Steps
 from embzoo.registry.home import clear_debris, scratch_folder
-from embzoo.registry.labels import check_name
 from embzoo.registry.registry import Registry, RegistryLike, load
 from embzoo.spec.grammar import spell
 from embzoo.spec.plan import join, plan_postprocessors
@@ -40,10 +39,9 @@ def apply(
     A `Model` has its child in its own registry, unless another is given. The child's
     `spec_as_typed` is `spec`, so that applying that to its `parent` makes it again.
     """
-    if name is not None:
-        check_name(name)
     parent = load(model, registry=registry)
     store, catalog = Registry(registry or parent.home), installed()
+    store.check_name(name)
     posts = plan_postprocessors(spec, parent.embedding.parts, catalog)
     if not posts:
         raise SpecError(f"{spec} changes nothing. Name another post-processor.")
@@ -84,9 +82,7 @@ def store_child(
     """
     store, child_id = Registry(registry or parent.home), key_of(parent.id, key)[:ID_LENGTH]
     if cache and (stored := store.stored(child_id)) is not None:
-        if listener is not None:
-            listener.noted(f"Reused the stored model {stored.id}; nothing was computed.")
-        return stored
+        return reuse(stored, listener or WarningListener())
     fields = dict(parent.manifest)
     inherited = ("spec", "spec_as_typed", "stages", "corpus", "device", "backend")
     origin = {field: fields[field] for field in inherited} | origin

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, TypeVar, Unpack
 
@@ -13,19 +13,19 @@ from embzoo.cluster.needs import Needs
 from embzoo.compute.job import Job
 from embzoo.compute.progress import Listener
 from embzoo.compute.resources import check_budget, open_job
+from embzoo.contracts.options import CorpusSize
 from embzoo.corpus.source import Reading, Source
 from embzoo.corpus.sources import CorpusLike, find_source
 from embzoo.errors import ClusterError
 from embzoo.model.model import Model
 from embzoo.pipeline.cache import StageCache
-from embzoo.pipeline.provenance import record
+from embzoo.pipeline.provenance import record, reuse
 from embzoo.pipeline.recipe import Recipe, make_recipe
 from embzoo.pipeline.runner import Runner
 from embzoo.pipeline.sent import SentRecipe, SentText
 from embzoo.pipeline.steps import Steps
 from embzoo.pipeline.text import ReadText, Text
 from embzoo.registry.home import clear_debris, scratch_folder
-from embzoo.registry.labels import check_name
 from embzoo.registry.registry import Registry, RegistryLike
 
 if TYPE_CHECKING:
@@ -46,6 +46,7 @@ class Builder:
     cluster: Cluster | None = None
     sent: Text | None = None
     """On a worker, the text that another machine has read."""
+    _sizes: dict[str, CorpusSize] = field(default_factory=dict)
 
     @cached_property
     def text(self) -> Text:
@@ -87,14 +88,29 @@ class Builder:
         task = partial(_on_worker, function, text, self.registry, self.cache)
         return self.cluster.run(self.job, task, orders, spreads=True)
 
-    def build(self, recipe: Recipe) -> Model:
+    def sized(self, recipe: Recipe) -> Recipe:
+        """The recipe with a number for each `auto`. This may prepare the corpus."""
+        if not any(stage.automatic for stage in recipe.plan.stages):
+            return recipe
+        keys = recipe.keys(self.text.facts["sha256"])
+        if keys.corpus not in self._sizes:
+            records = self.cache.recorded_steps(keys.corpus)
+            if records is None:
+                steps = Steps(replace(self.job, seed=recipe.seed))
+                Runner(recipe, keys, lambda: self.text.chunks, self.cache, steps).corpus()
+                records = steps.records
+            self._sizes[keys.corpus] = CorpusSize(
+                *(records[-1]["facts"][n] for n in CorpusSize._fields)
+            )
+        return replace(recipe, plan=recipe.plan.sized(self._sizes[keys.corpus], recipe.catalog))
+
+    def build(self, recipe: Recipe, keep_vectors: bool = True) -> Model:
         """The recipe's model: the stored one if the registry has it."""
-        text = self.text
+        text, recipe = self.text, self.sized(recipe)
         keys = recipe.keys(text.facts["sha256"])
         stored = self.registry.stored(keys.model)
         if stored is not None and self.cache.enabled:
-            self.job.listener.noted(f"Reused the stored model {stored.id}; nothing was computed.")
-            return stored
+            return reuse(stored, self.job.listener)
         if self.cluster is not None:
             [(_, outcome)] = self.each(_build_only, [[recipe]])
             if isinstance(outcome, ClusterError):
@@ -108,6 +124,7 @@ class Builder:
                 self.registry,
                 embedding,
                 steps,
+                keep_vectors,
                 id=keys.model,
                 spec=recipe.plan.spec,
                 spec_as_typed=recipe.plan.typed,
@@ -179,8 +196,7 @@ def build(
     scheduler, whose workers then do the work. Neither it nor `threads` or `memory` changes the
     result.
     """
-    if name is not None:
-        check_name(name)
+    Registry(registry).check_name(name)
     check_budget(memory)
     source = find_source(corpus, **reading)
     recipe = make_recipe(spec, source.input, seed=seed, device=device, backend=backend)

@@ -21,13 +21,12 @@ from embzoo.model.folder import read_plain
 from embzoo.model.manifest import StepRecord
 from embzoo.pipeline.steps import Steps
 from embzoo.registry.cleanup import cache_entries, evict
-from embzoo.registry.home import CACHE, delete, locked
+from embzoo.registry.home import CACHE, STAMP, delete, locked
 
 DEFAULT_SIZE = "20G"
 _INDEX = "index"
 _DATA = "data"
 _BYTES_MAPPED = 1 << 26
-_STAMP = ".stamp"
 
 
 @dataclass(frozen=True)
@@ -60,7 +59,7 @@ class StageCache:
         """The entry for `key`, computed unless it is stored. `None` is never cached."""
         if key is None or not self.enabled:
             return compute()
-        waiting = partial(steps.job.listener.noted, "Waiting for a stage of another build.")
+        waiting = partial(steps.job.listener.status, "Waiting for a stage of another build.")
         with locked(self.folder / key, waiting):
             if stored := self._load(key):
                 steps.replay(stored[0])
@@ -70,7 +69,7 @@ class StageCache:
             try:
                 self._store(key, entry, steps.records[before:], steps.job.scratch)
             except OSError as error:  # the model itself may still fit on the disk
-                steps.job.listener.noted(f"A stage was not cached: {error.strerror}.")
+                steps.job.listener.status(f"A stage was not cached: {error.strerror}.")
             else:
                 delete(self._checkpoints(key))
             return entry
@@ -96,7 +95,7 @@ class StageCache:
 
         Kernels trust cached ids to be in range, so what came from elsewhere must be a miss.
         """
-        path = self.folder / _STAMP
+        path = self.folder / STAMP
         self.folder.mkdir(parents=True, exist_ok=True)
         with suppress(FileExistsError):
             path.touch(exist_ok=False)

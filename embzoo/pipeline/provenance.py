@@ -5,18 +5,36 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
 
+from embzoo.compute.progress import Listener
 from embzoo.model.embedding import Embedding
 from embzoo.model.manifest import FORMAT, FileRecord, Manifest
 from embzoo.model.model import Model
 from embzoo.pipeline.runner import WITHOUT_VECTOR
-from embzoo.pipeline.steps import Steps
+from embzoo.pipeline.steps import Steps, repeat_notes
 from embzoo.registry.registry import Registry
 
 _LIBRARIES = ("embzoo", "numpy", "scipy", "numba", "jax", "pyarrow", "regex")
 
 
-def record(registry: Registry, embedding: Embedding, steps: Steps, **origin: Any) -> Model:
-    """Publish an embedding. `origin` holds the manifest's fields that say what was asked for."""
+def reuse(model: Model, listener: Listener) -> Model:
+    """Hand out a stored model, with the notes of the build that made it."""
+    listener.status(f"Reused the stored model {model.id}; nothing was computed.")
+    repeat_notes(model.manifest["steps"], listener)
+    return model
+
+
+def record(
+    registry: Registry,
+    embedding: Embedding,
+    steps: Steps,
+    keep_vectors: bool = True,
+    /,
+    **origin: Any,
+) -> Model:
+    """Publish an embedding. `origin` holds the manifest's fields that say what was asked for.
+
+    Without `keep_vectors` only the manifest is stored, and the model holds its vectors in memory.
+    """
     lost = sum(step["facts"].get(WITHOUT_VECTOR, 0) for step in steps.records)
 
     def describe(files: dict[str, FileRecord]) -> Manifest:
@@ -38,4 +56,4 @@ def record(registry: Registry, embedding: Embedding, steps: Steps, **origin: Any
         }
         return manifest  # type: ignore[no-any-return]
 
-    return registry.publish(embedding, describe)
+    return registry.publish(embedding, describe, keep_vectors)

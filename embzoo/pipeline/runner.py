@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from embzoo.arrays import Floats, Mask
+from embzoo.arrays import Mask
 from embzoo.compute.job import derive_seed
 from embzoo.compute.resources import serial_scipy
 from embzoo.contracts import roles
-from embzoo.contracts.stage import Stage
+from embzoo.contracts.stage import Form
 from embzoo.corpus.stream import Corpus
 from embzoo.errors import BuildError
 from embzoo.model.embedding import Embedding, row_norms
@@ -30,10 +30,10 @@ from embzoo.pipeline.guards import (
 )
 from embzoo.pipeline.recipe import Keys, Recipe
 from embzoo.pipeline.steps import Steps
-from embzoo.spec.grammar import spell
 
 WITHOUT_VECTOR = "words_without_vector"
 """The fact under which a step counts the words that it left out."""
+_NOTABLE_LOSS = 0.02
 
 
 class Runner:
@@ -72,10 +72,7 @@ class Runner:
         measure = smooth = None
         for stage in self._stages:
             if isinstance(stage, roles.WindowStage):
-                whole = window.keep is None
                 window = checked_window(stage, window, stage.apply(window, corpus), corpus)
-                if whole and window.keep is not None:
-                    self._note_starving(stage, window.keep * window.draws, corpus)
             elif isinstance(stage, roles.Measure):
                 measure = stage
             elif isinstance(stage, roles.Smoothing):
@@ -83,14 +80,6 @@ class Runner:
         return Association(
             corpus, window, measure, smooth, lambda: self._counts(corpus, window), self._steps.job
         )
-
-    def _note_starving(self, stage: Stage, kept: Floats, corpus: Corpus) -> None:
-        if kept.max() < 1:
-            self._steps.job.listener.noted(
-                f"{spell(stage)} thins even the rarest words of so small a corpus, and keeps "
-                f"{np.average(kept, weights=corpus.counts):.0%} of its tokens. "
-                f"For better vectors, thin it less or leave out {stage.name}."
-            )
 
     @blamed()
     def _prepare(self) -> Entry:
@@ -133,7 +122,32 @@ class Runner:
             if factors.contexts is not None:
                 present |= row_norms(factors.contexts) > 0
             job.facts[WITHOUT_VECTOR] = int((~present).sum())
-            return embedding_entry(_only(factors, present))
+            entry = embedding_entry(_only(factors, present))
+            if note := _loss_note(present):
+                job.listener.noted(f"{note} {self._cause(association, factors.words, present)}")
+            return entry
+
+    def _cause(self, association: Association, words: list[str], present: Mask) -> str:
+        """Why most of the words without a vector have none."""
+        corpus, window = association.corpus, association.window
+        if words != corpus.words or not window.size:
+            return f"{self._recipe.plan.factorizer.name} learnt nothing of them."
+        unthinned = count_pairs(corpus, Window(window.weights), self._steps.job)
+        if (unthinned.totals[~present] == 0).mean() >= 0.5:
+            return (
+                "They never share a window with another word that is kept. "
+                "Put several words on each line, or add del or a lower minimum count."
+            )
+        if self._recipe.plan.factorizer.form is Form.SCORES and (
+            (association.counts.totals[~present] > 0).mean() >= 0.5
+        ):
+            return (
+                "Their pairs all score 0, or lie outside the dimensions. "
+                "Use a smaller shift, such as sppmi-k1, or more dimensions."
+            )
+        if window.keep is None:
+            return f"{self._recipe.plan.factorizer.name} learnt nothing of them."
+        return "Subsampling dropped them or all their contexts. Write sub-t=auto, or leave sub out."
 
 
 @blamed()
@@ -150,7 +164,17 @@ def postprocess(
     if lost := int((~present).sum()):
         facts = steps.records[-1]["facts"]
         facts[WITHOUT_VECTOR] = facts.get(WITHOUT_VECTOR, 0) + lost
+        if present.any() and (note := _loss_note(present)):
+            steps.note(f"{note} Theirs are all zero after {steps.records[-1]['name']}.")
     return _only(embedding, present)
+
+
+def _loss_note(present: Mask) -> str | None:
+    if present.mean() > 1 - _NOTABLE_LOSS:
+        return None
+    return (
+        f"{(~present).sum():,} of {len(present):,} words ({1 - present.mean():.0%}) get no vector."
+    )
 
 
 def _only(embedding: Embedding, present: Mask) -> Embedding:

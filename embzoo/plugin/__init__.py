@@ -4,7 +4,7 @@ from embzoo.arrays import Array, Floats, Ints, Mask
 from embzoo.compute.job import MIN_MEMORY, Job, balanced_spans, derive_seed, spans
 from embzoo.compute.scratch import aligned_zeros, release
 from embzoo.contracts.hooks import hookimpl
-from embzoo.contracts.options import option
+from embzoo.contracts.options import CorpusSize, option
 from embzoo.contracts.roles import (
     CorpusStage,
     Factorizer,
@@ -39,6 +39,7 @@ __all__ = [
     "Cells",
     "Corpus",
     "CorpusError",
+    "CorpusSize",
     "CorpusStage",
     "Counts",
     "DataError",

@@ -51,7 +51,7 @@ def train(trainer: Trainer, stage: str, epochs: int, rate: float, job: Job) -> N
     losses = _resume(trainer, checkpoint)
     first = len(losses)
     if first:
-        job.listener.noted(f"Resuming {stage} after epoch {first} of {epochs}.")
+        job.listener.status(f"Resuming {stage} after epoch {first} of {epochs}.")
         job.facts["resumed_after_epoch"] = first
     began = saved = time.monotonic()
     epoch_seconds = []

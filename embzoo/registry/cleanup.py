@@ -7,11 +7,11 @@ from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from embzoo.model.folder import IN_TRANSIT, MANIFEST, WORDS
+from embzoo.model.folder import IN_TRANSIT, MANIFEST, MODELS, WORDS
 from embzoo.registry import storing
 from embzoo.registry.home import (
     CACHE,
-    MODELS,
+    ID,
     changing,
     children,
     clear_debris,
@@ -21,7 +21,7 @@ from embzoo.registry.home import (
     scratch_folders,
     try_lock,
 )
-from embzoo.registry.labels import ID, attachments
+from embzoo.registry.labels import attachments
 
 _ENTRY = re.compile(r"[0-9a-f]{64}(\.[0-9]+\.checkpoints)?")
 _RECENT_SECONDS = 3600

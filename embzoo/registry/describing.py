@@ -1,5 +1,6 @@
 """All that a registry knows of one model."""
 
+from pathlib import Path
 from typing import Any
 
 from embzoo.model.model import Model
@@ -9,8 +10,7 @@ from embzoo.registry.listing import Listing
 from embzoo.registry.scores import read_scores
 
 
-def describe(model: Model) -> dict[str, Any]:
-    home = model.home
+def describe(home: Path, model: Model) -> dict[str, Any]:
     others = {other.id: other for other in Listing(home).models}
     line = [model.id]
     while line[-1] in others and (parent := others[line[-1]].parent) and parent not in line:

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 from embzoo.model.manifest import Manifest
 from embzoo.registry.home import TAGS
 from embzoo.registry.labels import read_names, suffixes
-from embzoo.registry.summary import BriefScore, Summary, read_brief_scores, summarize
+from embzoo.registry.scores import BriefScore, distinct_name, read_brief_scores
+from embzoo.registry.summary import Summary, summarize
 
 
 class _ScoreField(NamedTuple):
@@ -71,6 +72,7 @@ class Fields:
     def __init__(self, home: Path) -> None:
         self._home = home
         self._scores: dict[str, tuple[BriefScore, ...]] = {}
+        self._hashes: dict[str, str] = {}
         self._score_fields: dict[str, _ScoreField] = {}
 
     def of_recipes(self, models: list[Summary]) -> list[str]:
@@ -90,6 +92,8 @@ class Fields:
 
     def of_scores(self, models: list[Summary], short: bool = False) -> list[str]:
         """`score.SET.METRIC` and `coverage.SET`; with `short`, also `score.SET`."""
+        for model in sorted(models, key=lambda model: model.created):
+            self.scores(model.id)
         scored = {(s.set, s.metric): None for m in models for s in self.scores(m.id)}
         found = {}
         for name, metric in scored:
@@ -100,9 +104,16 @@ class Fields:
         self._score_fields |= found
         return list(found)
 
-    def scores(self, model_id: str) -> tuple[BriefScore, ...]:
+    def scores(self, model_id: str, home: Path | None = None) -> tuple[BriefScore, ...]:
+        """Scores from elsewhere may use a name for other items. The first to be read keeps it."""
         if model_id not in self._scores:
-            self._scores[model_id] = read_brief_scores(self._home, model_id)
+            self._scores[model_id] = read_brief_scores(home or self._home, model_id)
+            for score in self._scores[model_id]:
+                if (
+                    score.sha256
+                    and self._hashes.setdefault(score.set, score.sha256) != score.sha256
+                ):
+                    score.set = distinct_name(score.set, score.sha256)
         return self._scores[model_id]
 
     def column(self, field: str, models: list[Summary]) -> list[Any]:

@@ -10,9 +10,15 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from embzoo.errors import RegistryError
+from embzoo.model.folder import MANIFEST, MODELS, WORDS, read_plain
+from embzoo.model.manifest import ID_LENGTH, ID_PATTERN
 
-MODELS, NAMES, TAGS, SCORES, CACHE, TMP = "models", "names", "tags", "scores", "cache", "tmp"
-# The home may be any folder, so only what embzoo named is ever deleted from it.
+NAMES, TAGS, SCORES, CACHE, TMP = "names", "tags", "scores", "cache", "tmp"
+_PARTS = (MODELS, NAMES, TAGS, SCORES, CACHE, TMP)
+LATEST, STAMP = "latest", ".stamp"
+ID = re.compile(ID_PATTERN)
+_SYSTEM_FILES = ("lost+found", "desktop.ini", "Thumbs.db")
+# Users add files to a registry, so only what embzoo named is ever deleted from it.
 _SCRATCH = re.compile("[0-9a-f]{32}")
 _LOCK = re.compile(r"([0-9a-f]{32}|[0-9a-f]{64}|registry|scores)\.lock")
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -20,19 +26,69 @@ _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 def find_home(path: str | os.PathLike[str] | None) -> Path:
     """The folder given, else `$EMBZOO_HOME`, else the user's data folder."""
-    chosen = path or os.environ.get("EMBZOO_HOME")
-    if not chosen:
-        from platformdirs import user_data_dir
+    if chosen := path or os.environ.get("EMBZOO_HOME"):
+        home = Path(chosen).expanduser().absolute()
+    else:
+        from platformdirs import user_data_path
 
-        chosen = user_data_dir("embzoo", appauthor=False)
-    home = Path(chosen).expanduser().absolute()
-    for part in (MODELS, NAMES, TAGS, SCORES, CACHE, TMP):
+        home = user_data_path("embzoo", appauthor=False)
+    for part in _PARTS:
         if os.path.islink(home / part):  # noqa: PTH114
             raise RegistryError(
                 f"{home / part} is a link, and a registry may not lead outside its folder. "
                 "Replace the link by a folder. The home as a whole may be a link."
             )
+    if chosen:
+        _refuse_foreign_folder(home)
     return home
+
+
+def _refuse_foreign_folder(home: Path) -> None:
+    """A registry overwrites and deletes files that are named like its own, so it stands alone."""
+    with suppress(OSError):  # what cannot be read is reported where it is used
+        if not _has_been_used(home):
+            entries = (
+                e for e in children(home) if e.name[0] != "." and e.name not in _SYSTEM_FILES
+            )
+            foreign = min((entry.name for entry in entries if not _is_own(entry)), default=None)
+            if foreign and not _has_been_used(home):  # another build may just have begun
+                raise RegistryError(
+                    f"{home} holds other things, such as {foreign!r}, and is no registry. "
+                    f"Give a new or empty folder, such as {home / 'embzoo'}."
+                )
+
+
+def _has_been_used(home: Path) -> bool:
+    return (
+        os.path.lexists(home / CACHE / STAMP)
+        or (bool(read_pointer(home / LATEST)) and (home / MODELS).is_dir())
+        or any(
+            Path(model, MANIFEST).exists()
+            and (ID.fullmatch(model.name) or Path(model, WORDS).exists())
+            for model in children(home / MODELS)
+        )
+    )
+
+
+def _is_own(entry: os.DirEntry[str]) -> bool:
+    """Whether a registry could hold this before its first model: a part with work in progress."""
+    return (
+        entry.name in _PARTS
+        and entry.is_dir()
+        and all(
+            _LOCK.fullmatch(lock.name) and (lock.exists() or not path.exists())
+            for path in map(Path, children(Path(entry)))
+            for lock in [_lock_file(path)]
+        )
+    )
+
+
+def read_pointer(path: Path) -> str:
+    """The id in a file, or nothing if it holds none."""
+    with suppress(OSError, ValueError):
+        if ID.fullmatch(model_id := read_plain(path, ID_LENGTH + 2).decode().strip()):
+            return model_id
+    return ""
 
 
 def children(folder: Path) -> list[os.DirEntry[str]]:

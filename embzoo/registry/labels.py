@@ -1,18 +1,16 @@
 """Names and tags: a file each, so that changing one cannot harm another."""
 
 import re
-from contextlib import suppress
+from collections.abc import Iterable
 from pathlib import Path
+from unicodedata import normalize
 
 from embzoo.errors import RegistryError
-from embzoo.model.folder import read_plain
-from embzoo.model.manifest import ID_LENGTH, ID_PATTERN
-from embzoo.registry.home import NAMES, SCORES, TAGS, children
+from embzoo.registry.home import ID, LATEST, NAMES, SCORES, TAGS, children, read_pointer
 
-LATEST = "latest"
-ID = re.compile(ID_PATTERN)
 _LABEL = re.compile(r"\w[\w.+@=-]{0,99}")
 _MAX_LABEL_BYTES = 200
+_DEVICE = re.compile(r"(con|prn|aux|nul|(com|lpt)[0-9¹²³])(\..*)?", re.IGNORECASE)
 
 
 def check_label(label: str, kind: str) -> None:
@@ -23,18 +21,25 @@ def check_label(label: str, kind: str) -> None:
         )
 
 
-def check_name(name: str) -> None:
-    check_label(name, "name")
-    if ID.fullmatch(name) or name == LATEST:
-        raise RegistryError(f"{name!r} cannot be a name: it means a model already. Choose another.")
+def check_new_label(label: str, kind: str, others: Iterable[str]) -> None:
+    """Refuse a label that some system could not store, or would confuse with one of `others`."""
+    check_label(label, kind)
+    alike = [other for other in others if _as_disks_compare(other) == _as_disks_compare(label)]
+    if label in alike:
+        return
+    if kind == "name" and (ID.fullmatch(label) or label == LATEST):
+        problem = "it means a model already"
+    elif label.endswith(".") or (kind == "name" and _DEVICE.fullmatch(label)):
+        problem = "Windows cannot store it, and a registry must open on every system"
+    elif alike:
+        problem = f"a disk that ignores letter case cannot tell it from the {kind} {alike[0]!r}"
+    else:
+        return
+    raise RegistryError(f"{label!r} cannot be a {kind}: {problem}. Choose another.")
 
 
-def read_pointer(path: Path) -> str:
-    """The id in a file, or nothing if it holds none."""
-    with suppress(OSError, ValueError):
-        if ID.fullmatch(model_id := read_plain(path, ID_LENGTH + 2).decode().strip()):
-            return model_id
-    return ""
+def _as_disks_compare(label: str) -> str:
+    return normalize("NFD", label.upper().casefold())
 
 
 def read_names(home: Path) -> dict[str, str]:

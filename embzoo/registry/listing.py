@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from embzoo.errors import RegistryError
-from embzoo.model.folder import MANIFEST
+from embzoo.model.folder import MANIFEST, MODELS
 from embzoo.registry.fields import Fields, declared_fields
-from embzoo.registry.home import MODELS, children
-from embzoo.registry.labels import ID
+from embzoo.registry.home import ID, children
 from embzoo.registry.summary import Summary, read_summary
 
 

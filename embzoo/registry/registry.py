@@ -1,16 +1,17 @@
 """The registry: immutable model folders, with names, tags and scores beside them."""
 
 import os
-import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
-from embzoo.errors import RegistryError, did_you_mean
+from embzoo.errors import RegistryError, did_you_mean, warn
 from embzoo.model.embedding import Embedding
 from embzoo.model.folder import (
+    MANIFEST,
+    MODELS,
     NewerFormatError,
     check_files,
     is_manifest_only,
@@ -23,13 +24,15 @@ from embzoo.model.model import Model
 from embzoo.registry import storing
 from embzoo.registry.cleanup import Collected, collect
 from embzoo.registry.home import (
-    MODELS,
+    ID,
+    LATEST,
     NAMES,
     TAGS,
     changing,
     children,
     delete,
     find_home,
+    read_pointer,
     scratch_folder,
     scratch_path,
     sync_folder,
@@ -37,12 +40,9 @@ from embzoo.registry.home import (
     writing,
 )
 from embzoo.registry.labels import (
-    ID,
-    LATEST,
     attachments,
-    check_name,
+    check_new_label,
     read_names,
-    read_pointer,
     suffixes,
     tag_path,
 )
@@ -53,6 +53,8 @@ if TYPE_CHECKING:
     from embzoo.registry.listing import Listing
 
 RegistryLike: TypeAlias = "Registry | str | os.PathLike[str] | None"
+SHORTEST_SAFE_PREFIX = 6
+"""A shorter one may be a name that is gone, such as `e` or `1950`, and match an id by chance."""
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,8 @@ class Registry:
         """The model for an id, a unique prefix of one, a name, or `latest`."""
         return Model(self.folder(self.resolve(reference)))
 
-    def resolve(self, reference: str) -> str:
+    def resolve(self, reference: str, *, strict: bool = False) -> str:
+        """The id that a reference means. What changes a model is `strict`, and takes no guess."""
         if reference in self:
             return reference
         if reference == LATEST and (latest := read_pointer(self.home / LATEST)) in self:
@@ -109,6 +112,14 @@ class Registry:
         if reference == LATEST:
             return (self.listing().ids or ids)[0]
         matches = [model_id for model_id in ids if reference and model_id.startswith(reference)]
+        if matches and len(reference) < SHORTEST_SAFE_PREFIX:
+            if strict:
+                raise RegistryError(
+                    f"There is no model {reference!r} in {self.home}. To change one by the start "
+                    f"of its id, give at least {SHORTEST_SAFE_PREFIX} digits."
+                )
+            if len(matches) == 1:
+                warn(f"No model is named {reference!r}, so it is taken to mean {matches[0]}.")
         if len(matches) > 1:
             raise RegistryError(
                 f"{len(matches)} ids start with {reference!r}, such as {' and '.join(matches[:2])}."
@@ -146,29 +157,44 @@ class Registry:
     def _warned(self, where: str | None, sort: str | None) -> "Listing":
         listing = self.listing(where, sort)
         for problem in listing.problems:
-            warnings.warn(problem, stacklevel=3)
+            warn(problem)
         return listing
 
     def describe(self, reference: str) -> dict[str, Any]:
         """A model's manifest, with its names, tags, scores, `lineage` and `children`."""
         from embzoo.registry.describing import describe
 
-        return describe(self.load(reference))
+        return describe(self.home, self.load(reference))
 
     def names(self) -> dict[str, str]:
         """The id that each name stands for."""
         return {name: to for name, to in read_names(self.home).items() if to in self}
 
+    def check_name(self, name: str | None) -> None:
+        """Refuse a name that cannot be given here. Call it before any long work."""
+        if name is not None:
+            names = read_names(self.home)
+            check_new_label(name, "name", names)
+            if name not in names and _is_users_file(self.home / NAMES / name):
+                raise RegistryError(
+                    f"{self.home / NAMES / name} is not a name of a model, and would be "
+                    "overwritten. Move it away, or choose another name."
+                )
+
     def name(self, reference: str, name: str) -> None:
         """Point `name` at a model. A model that had the name stays, under its id."""
-        check_name(name)
-        model_id = self.resolve(reference)
+        self.check_name(name)
+        model_id = self.resolve(reference, strict=True)
         with changing(self.home):
+            self.check_name(name)  # again, now that no other process can add one
+            earlier = read_pointer(self.home / NAMES / name)
             write_atomically(self.home, self.home / NAMES / name, model_id.encode())
+        if earlier != model_id and earlier in self:
+            warn(f"{earlier} had the name {name!r}, and stays under its id.")
 
     def unname(self, reference: str, name: str) -> None:
         """Take a name off a model, which stays under its id."""
-        if self.names().get(name) != (model_id := self.resolve(reference)):
+        if self.names().get(name) != (model_id := self.resolve(reference, strict=True)):
             raise RegistryError(f"{model_id} has no name {name!r}. `embzoo show` lists its names.")
         with changing(self.home):
             (self.home / NAMES / name).unlink(missing_ok=True)
@@ -178,14 +204,16 @@ class Registry:
 
     def tag(self, reference: str, *tags: str) -> None:
         """Add tags to a model. Unlike a name, a tag can be on many models."""
-        model_id = self.resolve(reference)
-        paths = [tag_path(self.home, model_id, tag) for tag in tags]
+        model_id = self.resolve(reference, strict=True)
         with changing(self.home):
-            for path in paths:
-                write_atomically(self.home, path, b"")
+            present = self.tags(model_id)
+            for place, tag in enumerate(tags):
+                check_new_label(tag, "tag", [*present, *tags[:place]])
+            for tag in tags:
+                write_atomically(self.home, tag_path(self.home, model_id, tag), b"")
 
     def untag(self, reference: str, *tags: str) -> None:
-        model_id = self.resolve(reference)
+        model_id = self.resolve(reference, strict=True)
         present = self.tags(model_id)
         if absent := [tag for tag in tags if tag not in present]:
             known = f"Its tags are {', '.join(present)}." if present else "It has none."
@@ -198,21 +226,30 @@ class Registry:
         """Make a model the `latest`, and name it."""
         if name is not None:
             self.name(model.id, name)
-        if read_pointer(self.home / LATEST) != model.id:
+        if _is_users_file(self.home / LATEST):
+            warn(f"{self.home / LATEST} holds no id, and was left as it is. Move it away.")
+        elif read_pointer(self.home / LATEST) != model.id:
             write_atomically(self.home, self.home / LATEST, model.id.encode())
         return model
 
     def publish(
-        self, embedding: Embedding, describe: Callable[[dict[str, FileRecord]], Manifest]
+        self,
+        embedding: Embedding,
+        describe: Callable[[dict[str, FileRecord]], Manifest],
+        keep_vectors: bool = True,
     ) -> Model:
-        """Store a model by write, fsync and rename. `describe` gets the files' checksums."""
+        """Store a model by write, fsync and rename. `describe` gets the files' checksums.
+
+        Vectors that are not to be kept are never stored, so none need be deleted afterwards.
+        """
         with scratch_folder(self.home) as scratch:
             draft = scratch / "model"
             draft.mkdir()
-            manifest = describe(write_embedding(draft, embedding))
+            manifest = describe(write_embedding(draft if keep_vectors else None, embedding))
             write_manifest(draft, manifest)
             sync_folder(draft)
-            return self.adopt(draft, manifest["id"])
+            model = self.adopt(draft, manifest["id"])
+        return model if keep_vectors else Model(model.folder, manifest, embedding)
 
     def adopt(self, draft: Path, model_id: str) -> Model:
         """Move a finished folder in. It mends a stored model that lacks vectors or is damaged."""
@@ -233,15 +270,28 @@ class Registry:
             return Verdict(folder.name, "newer-format" if newer else "damaged", str(error))
         return Verdict(folder.name, "ok")
 
-    def discard_vectors(self, reference: str) -> None:
-        """Keep only a model's manifest and scores. Building it again restores the rest."""
-        folder = self.folder(self.resolve(reference))
-        with changing(self.home):
-            storing.discard(folder)
+    def discard_vectors(self, *references: str, force: bool = False) -> list[str]:
+        """Keep only models' manifests and scores, from which `rebuild` restores the rest.
 
-    def remove(self, *references: str) -> list[str]:
-        """Delete models, with their names, tags and scores. If one is unknown, none is deleted."""
-        ids = list(dict.fromkeys(map(self.resolve, references)))
+        Unless forced, nothing is deleted if one of them could not be rebuilt.
+        """
+        ids = self._selected(references)
+        if not force:
+            self._refuse_loss(ids, removing=False)
+        with changing(self.home):
+            for model_id in ids:
+                storing.discard(self.folder(model_id))
+        return ids
+
+    def remove(self, *references: str, force: bool = False) -> list[str]:
+        """Delete models, with their names, tags and scores. If one is unknown, none is deleted.
+
+        Unless forced, neither is one that a child without vectors needs to be rebuilt.
+        """
+        ids = self._selected(references)
+        children = [model.id for model in self.listing().models if model.parent in ids]
+        if children and not force:
+            self._refuse_loss(ids, removing=True)
         # Only renames, so that this works on a full disk.
         bins = {model_id: scratch_path(self.home) for model_id in ids}
         with changing(self.home):
@@ -253,7 +303,23 @@ class Registry:
                     path.unlink(missing_ok=True)
         for path in bins.values():
             delete(path)
+        if staying := [child for child in children if child not in ids]:
+            warn(f"Children stay. To remove them too: embzoo rm {' '.join(staying)}")
         return ids
+
+    def _selected(self, references: Sequence[str]) -> list[str]:
+        """The models to destroy. `latest` does not move on to the one before."""
+        if LATEST in references and read_pointer(self.home / LATEST) not in self:
+            raise RegistryError(
+                f"The last model that was made in {self.home} is not there any more. "
+                "Give an id or a name; `embzoo list` shows them."
+            )
+        return list(dict.fromkeys(self.resolve(given, strict=True) for given in references))
+
+    def _refuse_loss(self, ids: list[str], removing: bool) -> None:
+        from embzoo.registry.inputs import refuse_loss
+
+        refuse_loss(self.home, ids, removing)
 
     def gc(self, *, keep: int | str = 0, dry_run: bool = False) -> Collected:
         """Delete debris, what removed models left, and the cache but for `keep`. Never a model."""
@@ -263,6 +329,36 @@ class Registry:
             return collect(self.home, parse_size(keep), dry_run)
 
 
-def load(model: Model | str = LATEST, *, registry: RegistryLike = None) -> Model:
-    """The model for an id, a unique prefix of one, a name or `latest`; or the `Model` given."""
-    return model if isinstance(model, Model) else Registry(registry).load(model)
+def _is_users_file(path: Path) -> bool:
+    return (
+        path.is_file()
+        and not path.is_symlink()
+        and path.stat().st_size > 0
+        and not read_pointer(path)
+    )
+
+
+def load(model: Model | str | os.PathLike[str] = LATEST, *, registry: RegistryLike = None) -> Model:
+    """The model for an id, a unique prefix of one, a name, `latest`, or a model's folder."""
+    if isinstance(model, Model):
+        return model
+    folder = Path(os.path.realpath(os.path.expanduser(model)))  # noqa: PTH111
+    is_folder = os.path.lexists(folder / MANIFEST)
+    if isinstance(model, str) and os.path.basename(model) == model:  # noqa: PTH119
+        store = Registry(registry)
+        if not is_folder:
+            return store.load(model)
+        if model == LATEST or model in store.names():
+            named, saved = store.load(model), Model(folder)
+            if named.id != saved.id:
+                raise RegistryError(
+                    f"{model!r} is both a folder and the name of another model. "
+                    f"Write {os.path.join(os.curdir, model)} or {named.id}."  # noqa: PTH118
+                )
+            return named if named.has_vectors else saved
+    if not is_folder:
+        raise RegistryError(
+            f"There is no model {os.fspath(model)!r}: no folder of that name has a {MANIFEST}. "
+            "For a file of vectors, use `embzoo import`."
+        )
+    return Model(folder)

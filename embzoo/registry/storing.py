@@ -50,6 +50,10 @@ def _refill(draft: Path, target: Path) -> None:
         for path, model_id in attachments(target.parent.parent, (SCORES,)).items():
             if model_id == target.name:
                 path.unlink()
+    if not (draft / WORDS).exists():
+        if (draft / MANIFEST).exists():
+            _replace(draft / MANIFEST, target / MANIFEST)
+        return
     _replace(draft / WORDS, target / IN_TRANSIT)
     empty(target, finish=False)
     for file in draft.iterdir():

@@ -1,7 +1,6 @@
-"""The parts of manifests and scores that a listing needs. They decode several times as fast."""
+"""The parts of manifests that a listing needs. They decode several times as fast."""
 
 import os
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +8,6 @@ import msgspec
 
 from embzoo.model.folder import MANIFEST, read_manifest, read_plain
 from embzoo.model.manifest import FORMAT, Manifest, UtcTime
-from embzoo.registry.home import SCORES
 
 
 class _Stage(msgspec.Struct, gc=False):
@@ -45,15 +43,7 @@ class Summary(msgspec.Struct, gc=False):
     imported: dict[str, Any] | None = None
 
 
-class BriefScore(msgspec.Struct, gc=False):
-    set: str
-    metric: str
-    score: float | None
-    coverage: float | None
-
-
 _SUMMARY = msgspec.json.Decoder(Summary)
-_SCORES = msgspec.json.Decoder(tuple[BriefScore, ...])
 
 
 def summarize(manifest: Manifest) -> Summary:
@@ -69,9 +59,3 @@ def read_summary(folder: os.DirEntry[str]) -> Summary:
     except (OSError, ValueError, RecursionError):
         pass
     return summarize(read_manifest(Path(folder)))  # which says what is wrong
-
-
-def read_brief_scores(home: Path, model_id: str) -> tuple[BriefScore, ...]:
-    with suppress(OSError, ValueError, RecursionError):
-        return _SCORES.decode(read_plain(f"{home}/{SCORES}/{model_id}.json"))
-    return ()

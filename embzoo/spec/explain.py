@@ -7,7 +7,7 @@ from embzoo.contracts.options import Value
 from embzoo.contracts.roles import Factorizer, PostProcessor, role_of
 from embzoo.contracts.stage import Form, Stage
 from embzoo.errors import SpecError, did_you_mean
-from embzoo.spec.grammar import parse, spell
+from embzoo.spec.grammar import OMIT, parse, spell
 from embzoo.spec.plan import plan
 
 
@@ -94,7 +94,7 @@ def stages(name: str | None = None, *, package: str | None = None) -> list[Stage
     chosen = catalog.stages
     if name is not None:
         terms = parse(name)
-        if len(terms) != 1 or terms[0].name.startswith("@"):
+        if len(terms) != 1 or terms[0].name.startswith(("@", OMIT)):
             raise SpecError(f"{name!r} is not one stage. `embzoo explain` describes a whole spec.")
         chosen = [catalog.stage(terms[0].name)]
     if package is not None:

@@ -9,12 +9,15 @@ from embzoo.contracts.stage import Stage
 from embzoo.errors import SpecError
 
 MAX_SPEC_LENGTH = 10_000
+OMIT = "no-"
+"""Before the name of a stage, leaves it out of a preset."""
 _NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)?"
 _BOUNDARY = r"(?=-[a-z]|\s*\||\s*\Z)"
 _WORD = r"[^-|\[\]{},\s]+"
 _FLAGS = re.IGNORECASE | re.DOTALL | re.ASCII
 
 _PRESET = re.compile(f"@{PRESET_NAME}", _FLAGS)
+_OMISSION = re.compile(f"{OMIT}{STAGE_NAME}", _FLAGS)
 _HEAD = re.compile(rf"({STAGE_NAME})({_NUMBER})?", _FLAGS)
 _OPTION = re.compile(
     rf"-({OPTION_NAME})(?:({_NUMBER})|=(-?{_NUMBER}){_BOUNDARY}|=\[(.*?)\]{_BOUNDARY}|=({_WORD}))?",
@@ -41,9 +44,9 @@ def parse(spec: str) -> list[Term]:
     terms, at = [], 0
     while at < len(spec):
         start = at
-        if preset := _PRESET.match(spec, at):
-            terms.append(Term(preset[0].lower()))
-            at = preset.end()
+        if plain := _PRESET.match(spec, at) or _OMISSION.match(spec, at):
+            terms.append(Term(plain[0].lower()))
+            at = plain.end()
         elif head := _HEAD.match(spec, at):
             options, at = [], head.end()
             while found := _OPTION.match(spec, at):
@@ -59,7 +62,9 @@ def parse(spec: str) -> list[Term]:
 
 
 def _unreadable(read: str, rest: str) -> SpecError:
-    if read and not read[-1].isdigit() and (dashed := _DASHED_NUMBER.match(rest)):
+    if read.lower().startswith(OMIT):
+        remedy = f"Write {read}, without options."
+    elif read and not read[-1].isdigit() and (dashed := _DASHED_NUMBER.match(rest)):
         remedy = f"Write {read}{dashed[1]}. A negative number needs the form -option=-{dashed[1]}."
     elif rest.startswith("{"):
         remedy = "Braces list alternatives for `embzoo sweep`; a build takes one spec."

@@ -1,16 +1,17 @@
 """The planner: fills in defaults, orders the stages and refuses what has no meaning."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Literal
 
 from embzoo.contracts.catalog import Catalog, installed
+from embzoo.contracts.options import CorpusSize
 from embzoo.contracts.roles import CorpusStage, Factorizer, Part, PostProcessor
 from embzoo.contracts.stage import Form, Stage
 from embzoo.errors import SpecError
 from embzoo.spec.grammar import spell
-from embzoo.spec.resolve import resolve
+from embzoo.spec.resolve import resolve, resolve_fully
 
 Input = Literal["text", "tokens"]
 _PART_NAMES: dict[Part, str] = {
@@ -38,6 +39,10 @@ class Plan:
     def factorizer(self) -> Factorizer:
         return next(stage for stage in self.stages if isinstance(stage, Factorizer))
 
+    def sized(self, size: CorpusSize, catalog: Catalog) -> "Plan":
+        """The plan with a number for each `auto`."""
+        return replace(self, stages=tuple(_simplify((s.sized(size) for s in self.stages), catalog)))
+
 
 def join(stages: Iterable[Stage]) -> str:
     return "|".join(map(spell, stages))
@@ -46,20 +51,43 @@ def join(stages: Iterable[Stage]) -> str:
 def plan(spec: str, *, input: Input = "text", catalog: Catalog | None = None) -> Plan:
     """Plan a build. `input` says whether the corpus is text or lists of tokens."""
     catalog = catalog or installed()
-    written = resolve(spec, catalog)
+    written, inherited, omitted = resolve_fully(spec, catalog)
     if not written:
         raise SpecError("The spec is empty. Name at least one stage, or use @default.")
     _refuse_rivals(written)
+    while True:
+        stages, implied = _completed(written, input, catalog)
+        factorizer = next(stage for stage in stages if isinstance(stage, Factorizer))
+        faults = _unhonoured(stages, factorizer)
+        # Every fault is between the factorizer and a stage. A written stage always stands.
+        ruled_out = [stage for stage, _ in faults if any(stage is other for other in inherited)]
+        if not ruled_out:
+            break
+        written = _repaired(written, ruled_out, factorizer)
+        inherited = [stage for stage in inherited if stage not in ruled_out]
+    if faults:
+        working = join(_repaired(stages, [stage for stage, _ in faults], factorizer))
+        raise SpecError(f'{faults[0][1]} This works: "{working}"')
+    for stage in stages:
+        if type(stage) in omitted and stage.name in implied:
+            raise SpecError(
+                f"no-{stage.name} cannot be honoured: {spell(stage)} is implied unless another "
+                f"is written. Write the {stage.slot or stage.name} that you want instead."
+            )
+    return Plan(tuple(_sort_commuting(stages)), spec, implied)
+
+
+def _completed(
+    written: list[Stage], input: Input, catalog: Catalog
+) -> tuple[list[Stage], frozenset[str]]:
+    """The stages with the implied ones, in canonical order, and the names of those."""
     stages = _with_defaults(written, input, catalog)
     factorizer = next(stage for stage in stages if isinstance(stage, Factorizer))
     stages = _with_defaults(stages, factorizer.form, catalog)
     names = {stage.name for stage in stages}
     implied = resolve("|".join(name for name in factorizer.implies if name not in names), catalog)
-    stages = sorted([*implied, *stages], key=lambda stage: stage.rank)
-    stages = _sort_commuting(_simplify(stages, catalog))
-    _refuse_unhonoured(stages, factorizer)
-    unwritten = (names | set(factorizer.implies)) - {stage.name for stage in written}
-    return Plan(tuple(stages), spec, frozenset(unwritten))
+    stages = _simplify(sorted([*implied, *stages], key=lambda stage: stage.rank), catalog)
+    return stages, frozenset((names | set(factorizer.implies)) - {stage.name for stage in written})
 
 
 def plan_postprocessors(
@@ -115,7 +143,7 @@ def _with_defaults(stages: list[Stage], case: Form | Input, catalog: Catalog) ->
 def _simplify(stages: Iterable[Stage], catalog: Catalog) -> list[Stage]:
     simple: list[Stage] = []
     for stage in stages:
-        plainer = stage.simplified()
+        plainer = None if stage.automatic else stage.simplified()
         simple += [stage] if plainer is None else resolve(plainer, catalog)
     return simple
 
@@ -133,7 +161,7 @@ def _sort_commuting(stages: list[Stage]) -> list[Stage]:
     return ordered
 
 
-def _refuse_unhonoured(stages: list[Stage], factorizer: Factorizer) -> None:
+def _unhonoured(stages: list[Stage], factorizer: Factorizer) -> list[tuple[Stage, str]]:
     learns = f"{factorizer.name} learns from {factorizer.form.value}"
     faults = [
         (stage, f"{learns}, so it cannot honour {spell(stage)}.")
@@ -141,14 +169,13 @@ def _refuse_unhonoured(stages: list[Stage], factorizer: Factorizer) -> None:
         if not stage.serves(factorizer.form)
     ]
     posts = [stage for stage in stages if isinstance(stage, PostProcessor)]
-    faults += _unmet_needs(posts, factorizer.provides, factorizer.name)
-    if faults:
-        faulty = {id(stage) for stage, _ in faults}
-        repaired = (
-            stage.repaired(factorizer.form) if id(stage) in faulty else stage for stage in stages
-        )
-        working = join(stage for stage in repaired if stage is not None)
-        raise SpecError(f'{faults[0][1]} This works: "{working}"')
+    return faults + _unmet_needs(posts, factorizer.provides, factorizer.name)
+
+
+def _repaired(stages: list[Stage], faulty: list[Stage], factorizer: Factorizer) -> list[Stage]:
+    ids = set(map(id, faulty))
+    repaired = (s.repaired(factorizer.form) if id(s) in ids else s for s in stages)
+    return [stage for stage in repaired if stage is not None]
 
 
 def _unmet_needs(

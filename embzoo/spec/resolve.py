@@ -1,18 +1,32 @@
 """Turns written terms into stages with typed options, and merges a preset with them."""
 
 import re
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from embzoo.contracts.catalog import Catalog
 from embzoo.contracts.declarations import STAGE_NAME
-from embzoo.contracts.options import Value
+from embzoo.contracts.options import AUTO, Value
 from embzoo.contracts.roles import Factorizer, PostProcessor
 from embzoo.contracts.stage import Stage
 from embzoo.errors import SpecError, did_you_mean
-from embzoo.spec.grammar import Term, parse
+from embzoo.spec.grammar import OMIT, Term, parse
+
+
+class Resolved(NamedTuple):
+    stages: list[Stage]
+    inherited: list[Stage]
+    """Those of them that come from the preset, and so give way to the written ones."""
+    omitted: list[type[Stage]]
+    """What `no-STAGE` names."""
 
 
 def resolve(spec: str, catalog: Catalog) -> list[Stage]:
     """The stages that `spec` names, in written order, with its preset expanded."""
+    return resolve_fully(spec, catalog).stages
+
+
+def resolve_fully(spec: str, catalog: Catalog) -> Resolved:
     try:
         terms = parse(spec)
     except SpecError:
@@ -23,17 +37,30 @@ def resolve(spec: str, catalog: Catalog) -> list[Stage]:
     presets = [term.name for term in terms if term.name.startswith("@")]
     if len(presets) > 1:
         raise SpecError(f"A spec takes one preset, not {' and '.join(presets)}. Keep one.")
+    preset = resolve(catalog.preset(presets[0][1:]), catalog) if presets else []
+    omitted = [catalog.stage(t.name.removeprefix(OMIT)) for t in terms if t.name.startswith(OMIT)]
+    if omitted and not presets:
+        raise SpecError(
+            f"{OMIT}{omitted[0].name} leaves a stage out of a preset, and the spec has none. "
+            f"Write @default|{OMIT}{omitted[0].name}, or just leave it out."
+        )
     written = [
-        stage for term in terms if term.name not in presets for stage in _stages(term, catalog)
+        stage
+        for term in terms
+        if not term.name.startswith(("@", OMIT))
+        for stage in _stages(term, catalog, preset)
     ]
     _refuse_early_postprocessor(written)
-    if not presets:
-        return written
-    return _override(resolve(catalog.preset(presets[0][1:]), catalog), written)
+    kept = [stage for stage in preset if type(stage) not in omitted]
+    merged = _override(kept, written)
+    return Resolved(merged, [s for s in merged if any(s is own for own in kept)], omitted)
 
 
-def _stages(term: Term, catalog: Catalog) -> list[Stage]:
-    """The stage of a term, then those that its forwarded options stand for."""
+def _stages(term: Term, catalog: Catalog, preset: Sequence[Stage] = ()) -> list[Stage]:
+    """The stage of a term, then those that its forwarded options stand for.
+
+    If it replaces a preset's stage that suits the corpus by `auto`, so do its unwritten options.
+    """
     declared = catalog.stage(term.name)
     forwards = declared.implies if issubclass(declared, Factorizer) else ()
     given = list(term.options)
@@ -58,7 +85,10 @@ def _stages(term: Term, catalog: Catalog) -> list[Stage]:
             raise SpecError(
                 f"{declared.name} has no option {key!r}.{did_you_mean(key, known)} {offer}"
             )
+    automatic = any(stage.automatic for stage in preset if _place(stage) == _place(declared))
     for name, option in declared.options.items():
+        if automatic and option.auto:
+            values.setdefault(name, AUTO)
         if name not in values:
             if option.default is None:
                 raise SpecError(
@@ -82,13 +112,15 @@ def _refuse_early_postprocessor(written: list[Stage]) -> None:
 
 
 def _override(preset: list[Stage], written: list[Stage]) -> list[Stage]:
-    """Each written stage replaces the preset's stage of its slot or name, or else is added."""
+    """Each written stage replaces the preset's stage of its slot or name, or else is added.
+
+    A post-processor goes before any of the preset's that would spend what it needs.
+    """
     pending = list(written)
     merged: list[Stage] = []
     orphaned: set[str] = set()
     for stage in preset:
-        place = stage.slot or stage.name
-        rival = next((other for other in pending if (other.slot or other.name) == place), None)
+        rival = next((other for other in pending if _place(other) == _place(stage)), None)
         if rival is not None:
             pending.remove(rival)
             merged.append(rival)
@@ -96,4 +128,18 @@ def _override(preset: list[Stage], written: list[Stage]) -> list[Stage]:
                 orphaned = set(stage.implies) - set(rival.implies)
         elif stage.name not in orphaned:
             merged.append(stage)
-    return merged + pending
+    for stage in pending:
+        spenders = (
+            at
+            for at, other in enumerate(merged)
+            if isinstance(stage, PostProcessor)
+            and isinstance(other, PostProcessor)
+            and other in preset
+            and stage.needs & other.spends
+        )
+        merged.insert(next(spenders, len(merged)), stage)
+    return merged
+
+
+def _place(stage: Stage | type[Stage]) -> str:
+    return stage.slot or stage.name

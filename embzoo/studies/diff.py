@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from embzoo.errors import check_count
+from embzoo.errors import check_count, warn
 from embzoo.model.model import Model
 from embzoo.registry.fields import Fields
 from embzoo.registry.registry import RegistryLike, load
@@ -82,7 +82,7 @@ def diff(
 
 
 def _recipe(model: Model) -> dict[str, Any]:
-    fields, summaries = Fields(model.home), [summarize(model.manifest)]
+    fields, summaries = Fields(model.folder), [summarize(model.manifest)]
     names = (name for name in fields.of_recipes(summaries) if name not in _NOT_OF_THE_RECIPE)
     values = {name: fields.column(name, summaries)[0] for name in names}
     for stage in model.manifest["stages"]:
@@ -103,8 +103,9 @@ def _recipes(one: Model, other: Model) -> list[Change]:
 
 
 def _scores(one: Model, other: Model) -> list[ScoreChange]:
+    fields = Fields(one.home or one.folder)
     first, second = (
-        {(s.set, s.metric): (s.score, s.coverage) for s in Fields(model.home).scores(model.id)}
+        {(s.set, s.metric): (s.score, s.coverage) for s in fields.scores(model.id, model.home)}
         for model in (one, other)
     )
     changes = []
@@ -112,6 +113,8 @@ def _scores(one: Model, other: Model) -> list[ScoreChange]:
         (a, covered_a), (b, covered_b) = (s.get(key, (None, None)) for s in (first, second))
         change = None if a is None or b is None else b - a
         changes.append(ScoreChange(*key, a, b, change, (covered_a, covered_b)))
+    if any(c.coverage[0] != c.coverage[1] and c.change is not None for c in changes):
+        warn(f"Coverage differs. To compare on shared items: embzoo eval {one.id} {other.id}")
     return changes
 
 

@@ -1,20 +1,15 @@
 """Makes a model again from its manifest, and compares the bytes.
 
-A manifest may be a stranger's. It only ever selects among installed stages and names files to
-read. The work is done in a scratch registry without a cache, so nothing is kept of a file whose
-hash is not the recorded one.
+The work is done in a scratch registry without a cache, so nothing is kept of a file whose hash is
+not the recorded one.
 """
 
 import os
-from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-from embzoo.compute.progress import Listener
-from embzoo.contracts.catalog import installed
-from embzoo.corpus.source import Reading
-from embzoo.corpus.sources import CorpusLike, find_source
+from embzoo.compute.progress import Listener, WarningListener
+from embzoo.corpus.sources import CorpusLike
 from embzoo.errors import CorpusError, DataError, RegistryError
 from embzoo.model.folder import MANIFEST, read_manifest, write_manifest
 from embzoo.model.manifest import Manifest, StageRecord
@@ -23,11 +18,15 @@ from embzoo.pipeline.applying import apply
 from embzoo.pipeline.builder import open_builder
 from embzoo.pipeline.recipe import make_recipe
 from embzoo.registry.home import scratch_folder
+from embzoo.registry.inputs import (
+    MAX_GENERATIONS,
+    check_stages,
+    own_stages,
+    recorded_options,
+    recorded_paths,
+    recorded_source,
+)
 from embzoo.registry.registry import Registry, RegistryLike
-from embzoo.spec.grammar import parse
-
-MAX_GENERATIONS = 100
-_SYSTEM_FOLDERS = (Path("/proc"), Path("/sys"))
 
 
 @dataclass(frozen=True)
@@ -58,13 +57,14 @@ def rebuild(
     `corpus` says where the corpus, or the imported file, is now; its content must be the same.
     Sound vectors are never replaced.
     """
-    if isinstance(model, Model):
-        registry, model = registry or model.home, model.id
-    store = Registry(registry)
-    old = store.load(model).manifest
+    if not isinstance(model, Model):
+        model = Registry(registry).load(Registry(registry).resolve(model, strict=True))
+    store, old = Registry(registry or model.home), model.manifest
     with scratch_folder(store.home) as scratch:
         workshop = Registry(scratch)
-        maker = _Maker(store, workshop, corpus, threads, device, memory, listener or Listener())
+        maker = _Maker(
+            store, workshop, corpus, threads, device, memory, listener or WarningListener()
+        )
         fresh = maker.make(old)
         new, stored_as = fresh.manifest, None
         names = sorted({*old["files"], *new["files"]})
@@ -94,11 +94,9 @@ class _Maker:
         return self._imported(old) if "imported" in old else self._built(old)
 
     def _built(self, old: Manifest) -> Model:
-        self._check_stages(old["spec"], old["stages"])
-        recorded = old["corpus"] or {}
-        corpus = self._recorded_corpus(old, recorded) if self.corpus is None else self.corpus
-        reading: Any = _texts(recorded, Reading.__annotations__)
-        source = find_source(corpus, **reading)
+        self._announce(old["spec"], old["stages"])
+        recorded, source = old["corpus"] or {}, recorded_source(old, self.corpus)
+        self._announce_paths(source.description.get("paths", []))
         device = self.device or old["device"]
         backend = old["backend"] if device == old["device"] else None
         recipe = make_recipe(
@@ -125,9 +123,10 @@ class _Maker:
         from embzoo.formats.importing import import_vectors
 
         recorded, given = old["imported"], self.corpus
-        options = _texts(recorded, ("format", "encoding", "unicode_errors"))
+        options = recorded_options(recorded, ("format", "encoding", "unicode_errors"))
         if given is None:
-            given = self._recorded_paths(old, [recorded.get("path")], "FILE")
+            given = recorded_paths(old, [recorded.get("path")], "FILE")
+            self._announce_paths(given)
         else:
             options.pop("format", None)
         paths: Any = [given] if isinstance(given, str | os.PathLike) else given
@@ -142,12 +141,7 @@ class _Maker:
         return fresh
 
     def _child(self, old: Manifest, generation: int) -> Model:
-        stages = {stage["name"]: stage for stage in old["stages"]}
-        if others := [step["name"] for step in old["steps"] if step["name"] not in stages]:
-            raise RegistryError(
-                f"The model {old['id']} was made by {others[0]}, which is not a stage. "
-                "Repeat the command that made it."
-            )
+        stages = own_stages(old)
         if generation > MAX_GENERATIONS:
             raise RegistryError(f"The parents of {old['id']} never end. Build the model anew.")
         parent = self.store.stored(old["parent"])
@@ -160,7 +154,7 @@ class _Maker:
                 f"The model {old['id']} was made from {old['parent']}, which is not in "
                 f"{self.store.home}. Import that model again, or copy its folder here."
             )
-        self._check_stages(old["spec_as_typed"], [stages[step["name"]] for step in old["steps"]])
+        self._announce(old["spec_as_typed"], stages)
         fresh = apply(parent, old["spec_as_typed"], **self._settings)
         _check_option_files(old["stages"], fresh.manifest["stages"])
         return fresh
@@ -169,66 +163,14 @@ class _Maker:
     def _settings(self) -> dict[str, Any]:
         return {"threads": self.threads, "registry": self.workshop, "listener": self.listener}
 
-    def _check_stages(self, spec: str, stages: list[StageRecord]) -> None:
-        known = {stage.name for stage in installed().stages}
-        for stage in stages:
-            if stage["name"] not in known:
-                raise RegistryError(
-                    f"The stage {stage['name']!r} is not installed. The manifest says that it came "
-                    f"from {stage['package']!r} {stage['version']}; install that if you trust it."
-                )
-        self.listener.noted(f"Rebuilding {spec}")
-        refuse_special_options(spec)
+    def _announce(self, spec: str, stages: list[StageRecord]) -> None:
+        check_stages(spec, stages)
+        self.listener.status(f"Rebuilding {spec}")
 
-    def _recorded_corpus(self, old: Manifest, recorded: dict[str, Any]) -> CorpusLike:
-        match recorded:
-            case {"source": "demo"}:
-                return None
-            case {"source": "named", "paths": [str(name)]} if name.isalnum():
-                refuse_special(name)
-                return name
-            case {"source": "files", "paths": paths}:
-                return self._recorded_paths(old, paths, "CORPUS")
-        return self._recorded_paths(old, None, "CORPUS")
-
-    def _recorded_paths(self, old: Manifest, paths: object, what: str) -> list[str]:
-        remedy = f"Say where it is: embzoo rebuild {old['id']} {what}"
-        named = paths if isinstance(paths, list) else []
-        if not named or not all(isinstance(p, str) and Path(p).is_absolute() for p in named):
-            raise CorpusError(
-                f"The model {old['id']} was not made from a file that its manifest names. {remedy} "
-                "(- is standard input; embzoo.rebuild also takes token lists or a DataFrame)."
-            )
-        for path in named:
-            refuse_special(path)
-            if not os.path.exists(path):  # noqa: PTH110
-                raise CorpusError(f"The model {old['id']} was made from {path}, now gone. {remedy}")
-        self.listener.noted(
-            f"Reading {named[0]}" + f" and {len(named) - 1} more" * (len(named) > 1)
-        )
-        return named
-
-
-def refuse_special_options(spec: str) -> None:
-    for term in parse(spec):
-        for _, value in term.options:
-            refuse_special(os.path.expanduser(value or ""))  # noqa: PTH111
-
-
-def refuse_special(name: str) -> None:
-    """Reading a device or a pipe may never end, and may change it."""
-    if os.path.exists(name):  # noqa: PTH110
-        path = Path(name).resolve()
-        of_system = any(path.is_relative_to(f) or f.is_relative_to(path) for f in _SYSTEM_FOLDERS)
-        if of_system or not (path.is_file() or path.is_dir()):
-            raise RegistryError(
-                f"The manifest names {name}, which is not an ordinary file or folder. "
-                "Give the corpus after the model's name, or build the model anew."
-            )
-
-
-def _texts(recorded: dict[str, Any], keys: Iterable[str]) -> dict[str, Any]:
-    return {key: recorded[key] for key in keys if isinstance(recorded.get(key), str)}
+    def _announce_paths(self, paths: list[str]) -> None:
+        if paths:
+            more = f" and {len(paths) - 1} more" * (len(paths) > 1)
+            self.listener.status(f"Reading {paths[0]}{more}")
 
 
 def _check_option_files(old: list[StageRecord], new: list[StageRecord]) -> None:
@@ -248,6 +190,9 @@ def _changes(old: Manifest, new: Manifest) -> list[str]:
             found[f"the revision of {stage['name']}"] = stage["revision"]
             found[f"the code of {stage['name']}"] = stage.get("source", "built in")[:12]
             found[stage["package"]] = stage["version"]
+        found["the rows of zeros"] = (
+            "left out" if "zero_rows" in manifest.get("imported", {}) else "kept"
+        )
         return found | manifest["versions"]
 
     before, now = facts(old), facts(new)

@@ -6,17 +6,21 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Literal, Unpack
 
+import numpy as np
+
 from embzoo.compute.progress import Listener
 from embzoo.compute.resources import check_budget
 from embzoo.corpus.source import Reading
 from embzoo.corpus.sources import CorpusLike, find_source
 from embzoo.errors import ClusterError, EmbzooError
 from embzoo.evaluation.evaluate import examine, stored_scores
+from embzoo.evaluation.outcomes import read_outcomes
 from embzoo.evaluation.sets import Exam, SetsLike, prepare_exam
+from embzoo.evaluation.statistics import TOO_FEW_REMEDY, PooledItems, number
 from embzoo.evaluation.vocabulary import Policy
 from embzoo.pipeline.builder import Builder, open_builder
 from embzoo.pipeline.recipe import Recipe
-from embzoo.registry.registry import RegistryLike
+from embzoo.registry.registry import Registry, RegistryLike
 from embzoo.registry.scores import Score
 from embzoo.studies.sweep_plan import Skipped, Work, estimate_work, group_by_factors, plan_grid
 
@@ -31,6 +35,10 @@ class Run:
     status: Literal["planned", "built", "reused", "failed"] = "planned"
     error: str | None = None
     scores: list[Score] = field(default_factory=list)
+    """On the items that this model knows."""
+    score: float | None = None
+    """The mean over the sets, on the items that any model of the sweep knows. It ranks the runs."""
+    coverage: float | None = None
 
 
 @dataclass(frozen=True)
@@ -75,7 +83,9 @@ def sweep(
     check_budget(memory)
     source = find_source(corpus, **reading)
     recipes, skipped = plan_grid(grid, source.input, seeds, device, backend)
-    exam = prepare_exam(sets, Policy(unknown, case, top), task, set_encoding)
+    exam = prepare_exam(
+        sets, Policy(unknown, case, top), task, set_encoding, [Registry(registry).home]
+    )
     tasks = {one.task.name for one in exam.sets}
     with (
         open_builder(
@@ -86,17 +96,48 @@ def sweep(
         note = builder.job.listener.noted
         for combination in skipped:
             note(f"Skipped {combination.spec}: {combination.reason}")
+        recipes = [_sized(builder, recipe) for recipe in recipes]
         groups = group_by_factors(recipes, builder.text.facts["sha256"])
         if dry_run:
             surveyed = [(r, _survey(builder, r, exam, keep_vectors)) for g in groups for r in g]
             pending = [recipe for recipe, run in surveyed if run.status == "planned"]
             work = estimate_work(builder, pending, keep_vectors)
             return Sweep([run for _, run in surveyed], skipped, work)
-        runs = _run_groups(builder, groups, exam, keep_vectors)
+        runs = _ranked(_run_groups(builder, groups, exam, keep_vectors), exam, builder)
         kept = (builder.registry.stored(run.id) for run in reversed(runs))
         if (newest := next((model for model in kept if model is not None), None)) is not None:
             builder.registry.announce(newest)
     return Sweep(runs, skipped)
+
+
+def _sized(builder: Builder, recipe: Recipe) -> Recipe:
+    try:
+        return builder.sized(recipe)
+    except EmbzooError:  # its run will fail for the same reason, and record it
+        return recipe
+
+
+def _ranked(runs: list[Run], exam: Exam, builder: Builder) -> list[Run]:
+    """The runs with scores that can be compared, whatever their vocabularies."""
+    outcomes = {run.id: read_outcomes(builder.registry.home, run.id) for run in runs if run.scores}
+    names = next(iter(exam.means.values()), [one.name for one in exam.sets]) if outcomes else []
+    pools = {name: PooledItems([own[name] for own in outcomes.values()]) for name in names}
+    if few := [name for name, pool in pools.items() if not pool.enough]:
+        builder.job.listener.noted(
+            f"Too few items are known to rank by {', '.join(few)}. {TOO_FEW_REMEDY}"
+        )
+
+    def ranked(run: Run) -> Run:
+        own = outcomes[run.id]
+        scores = [
+            pool.scores(own[name], next(iter(own[name].answers)))[0]
+            for name, pool in pools.items()
+            if pool.enough
+        ]
+        coverage = number(np.mean([own[name].known.mean() for name in pools]))
+        return replace(run, score=number(np.mean(scores)) if scores else None, coverage=coverage)
+
+    return [ranked(run) if run.scores else run for run in runs]
 
 
 def _run_groups(
@@ -148,7 +189,7 @@ def _run_numbered(
     group: Sequence[Recipe],
 ) -> list[Run]:
     planned, seed = group[0].plan, group[0].seed
-    builder.job.listener.noted(f"{places[planned.spec, seed]} {planned.typed}, seed {seed}")
+    builder.job.listener.status(f"{places[planned.spec, seed]} {planned.typed}, seed {seed}")
     return run_group(builder, group, exam, keep_vectors)
 
 
@@ -188,14 +229,5 @@ def _survey(builder: Builder, recipe: Recipe, exam: Exam, keep_vectors: bool) ->
 
 
 def _make(builder: Builder, recipe: Recipe, exam: Exam, keep_vectors: bool) -> list[Score]:
-    model_id = recipe.keys(builder.text.facts["sha256"]).model
-    # Vectors that were there before the sweep are the user's, and stay.
-    earlier = builder.registry.stored(model_id)
-    model = builder.build(recipe) if earlier is None else earlier
-    try:
-        if not exam.sets:
-            return []
-        return examine(model, exam, builder.job)
-    finally:
-        if earlier is None and not keep_vectors:
-            builder.registry.discard_vectors(model.id)
+    model = builder.build(recipe, keep_vectors)
+    return examine(model, exam, builder.job) if exam.sets else []

@@ -27,8 +27,8 @@ def embzoo_postprocessors() -> list[type[Stage]]:
 @hookimpl
 def embzoo_presets() -> dict[str, str]:
     return {
-        "default": "del|win5|harm|sub1e-4-draws16|sppmi-k0.5|svd-d300-eig0.4",
-        "word2vec": "del|win5|dyn|sub1e-3-rule=word2vec|sppmi-k5|cds|sgns",
-        "glove": "del|win10|harm|glove|w+c",
-        "vanilla": "win2|ppmi|svd-eig0|nrm",
+        "default": "del|win5|harm|sub-t=auto-draws16|sppmi-k0.5|svd-d=auto-eig0.4",
+        "word2vec": "del|win5|dyn|sub-t=auto-rule=word2vec|sppmi-k5|cds|sgns-d=auto-epochs=auto",
+        "glove": "del|win10|harm|glove-d=auto-epochs=auto|w+c",
+        "vanilla": "win2|ppmi|svd-d=auto-eig0|nrm",
     }

@@ -4,7 +4,8 @@ import os
 import re
 import tempfile
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import quote
@@ -13,7 +14,15 @@ from embzoo.data import PACKINGS
 from embzoo.errors import DataError
 from embzoo.model.embedding import Embedding
 from embzoo.model.exports import static, tables
-from embzoo.model.folder import MANIFEST, WORDS
+from embzoo.model.folder import (
+    MANIFEST,
+    MODELS,
+    WORDS,
+    read_manifest,
+    write_embedding,
+    write_manifest,
+)
+from embzoo.model.manifest import ID_PATTERN, Manifest
 from embzoo.model.space import Space
 
 _SPACED = r"[ \t-\r]|\A\ufeff|\A\Z"
@@ -48,20 +57,48 @@ def export(
     if chosen.forbidden:
         words = _writable(embedding.words, re.compile(chosen.forbidden), format, escape)
         embedding = replace(embedding, words=words)
-    try:
-        target = Path(os.path.realpath(path.expanduser()))
+    target = Path(os.path.realpath(path.expanduser()))
+    with _drafting(target) as draft:
         _check_target(target, folder=chosen.write is None, overwrite=overwrite)
+        if chosen.write is None:
+            static.write_static(embedding, space.wording, draft)
+        else:
+            chosen.write(embedding, draft)
+        return _publish(draft, target, overwrite)
+
+
+def save(embedding: Embedding, manifest: Manifest, path: Path, overwrite: bool) -> Path:
+    """Write a model's own folder at `path`."""
+    target = Path(os.path.realpath(path.expanduser()))
+    if target.parent.name == MODELS and re.fullmatch(ID_PATTERN, target.name) and target.exists():
+        raise DataError(f"{target} belongs to a registry. Save to another place.")
+    with _drafting(target) as draft:
+        if target.exists() and (not target.is_dir() or any(target.iterdir())):
+            earlier = read_manifest(target) if (target / MANIFEST).is_file() else None
+            if not earlier or {f.name for f in target.iterdir()} - {MANIFEST, *earlier["files"]}:
+                raise DataError(f"{target} exists and is not a saved model alone. Give a new name.")
+            if earlier["id"] != manifest["id"] and not overwrite:
+                raise DataError(
+                    f"{target} holds another model. Give a new name, or overwrite=True."
+                )
+        draft.mkdir()
+        size = manifest["vectors"] | {"words": len(embedding.words)}
+        files = write_embedding(draft, embedding)
+        write_manifest(draft, manifest | {"vectors": size, "files": files})
+        return _publish(draft, target, overwrite)[0]
+
+
+@contextmanager
+def _drafting(target: Path) -> Iterator[Path]:
+    """A path on the same disk as `target`, to write to and then rename."""
+    try:
         target.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".embzoo-", dir=target.parent) as scratch:
-            draft = Path(scratch, target.name)
-            if chosen.write is None:
-                static.write_static(embedding, space.wording, draft)
-            else:
-                chosen.write(embedding, draft)
-            return _publish(draft, target, overwrite)
+            yield Path(scratch, target.name)
     except OSError as error:
         raise DataError(
-            f"Cannot write {path}: {error.strerror or error}. Free some space or use another path."
+            f"Cannot write {target}: {error.strerror or error}. "
+            "Free some space or use another path."
         ) from error
 
 

@@ -13,6 +13,7 @@ from embzoo.model.exports.tables import filled
 from embzoo.model.wording import Wording, default_tokenizer
 
 FILES = frozenset({"config.json", "model.safetensors", "modules.json", "tokenizer.json"})
+_FINAL_SIGMA = r"(?<=\p{Cased}\p{Case_Ignorable}*)Σ(?!\p{Case_Ignorable}*\p{Cased})"
 _MODULE = {
     "idx": 0,
     "name": "0",
@@ -58,7 +59,12 @@ def write_static(embedding: Embedding, wording: Wording, folder: Path) -> None:
         ),
         "model": {"type": "WordLevel", "vocab": vocabulary, "unk_token": unknown},
     }
-    config = {"model_type": "model2vec", "hidden_dim": vectors.shape[1], "normalize": False}
+    config: dict[str, Any] = {
+        "model_type": "model2vec",
+        "hidden_dim": vectors.shape[1],
+        "normalize": False,
+    }
+    config["max_length"] = None  # model2vec would read only the first 512 tokens
     folder.mkdir()
     (folder / "model.safetensors").write_bytes(save({"embeddings": vectors}))
     for name, content in {"tokenizer": tokenizer, "config": config, "modules": [_MODULE]}.items():
@@ -85,7 +91,12 @@ def _uncut_keys(words: list[str], tokenize: Callable[[str], list[str]]) -> list[
 
 
 def _normalizer(composed: bool, caseless: bool) -> dict[str, Any]:
-    steps: list[dict[str, Any]] = [{"type": "Lowercase"}] if caseless else []
+    steps: list[dict[str, Any]] = []
+    if caseless:  # Python lower-cases a sigma by its place in the word, and tokenizers does not
+        steps += [
+            {"type": "Replace", "pattern": {"Regex": _FINAL_SIGMA}, "content": "ς"},
+            {"type": "Lowercase"},
+        ]
     if composed:
         steps += [
             {"type": "Replace", "pattern": {"String": "\u2019"}, "content": "'"},

@@ -9,7 +9,7 @@ from typing import get_args
 import numpy as np
 
 from embzoo.arrays import Floats, Mask
-from embzoo.compute.progress import Listener
+from embzoo.compute.progress import Listener, WarningListener
 from embzoo.errors import EmbzooError, QueryError, UnknownWordError, check_count
 from embzoo.model.embedding import Embedding
 from embzoo.model.model import Model
@@ -17,7 +17,6 @@ from embzoo.model.space import Space
 from embzoo.pipeline.applying import open_steps, store_child
 from embzoo.pipeline.steps import Steps
 from embzoo.plotting.figures import check_picture
-from embzoo.registry.labels import check_name
 from embzoo.registry.registry import Registry, RegistryLike, load
 from embzoo.studies.drift.measures import (
     FEWEST_WORDS,
@@ -104,14 +103,13 @@ def drift(
     if by not in get_args(Measure):
         raise QueryError(f"Rank by cosine, overlap or both, not {by!r}.")
     check_count(topn, "word")
-    if store is not None:
-        check_name(store)
     if plot is not None:
         check_picture(plot)
         check_size(len(asked) or topn)
     titles = [model if isinstance(model, str) else model.id for model in (first, second)]
     a, b = load(first, registry=registry), load(second, registry=registry)
-    home, tell = Registry(registry or b.home), (listener or Listener()).noted
+    home, tell = Registry(registry or b.home), (listener or WarningListener()).noted
+    home.check_name(store)
     asked = list(dict.fromkeys(b.respell(a.respell(asked, tell), tell)))
     shared = _shared_words([a, b], titles, asked)
     rarest = np.minimum(*(word_counts(side)[side.rows(shared)] for side in (a, b)))
@@ -121,6 +119,10 @@ def drift(
         real = compare(a, b, shared, wanted, min_count, steps.job)
         chance = _control([a, b], control, shared, wanted, min_count, home, steps)
 
+    if a.counts is None or b.counts is None:
+        tell("A model has no corpus counts, so its words are taken to be in order of frequency.")
+    if chance is None:
+        tell("Without a control, a change that is common to most words does not show.")
     threshold = CHANCE_SCORE
     if chance:
         threshold = max(threshold, float(np.nanmax(change_scores(chance, chance, by))))

@@ -8,17 +8,15 @@ import numpy as np
 
 from embzoo.arrays import Mask
 from embzoo.compute.job import Job
-from embzoo.corpus.source import Reading
-from embzoo.corpus.sources import find_source
 from embzoo.errors import CorpusError
 from embzoo.model.model import Model
 from embzoo.model.space import Space
 from embzoo.pipeline.cache import StageCache
 from embzoo.pipeline.recipe import Recipe, make_recipe
 from embzoo.pipeline.text import ReadText
+from embzoo.registry.inputs import check_stages, recorded_source
 from embzoo.registry.registry import Registry
 from embzoo.studies.drift.measures import Agreement, compare
-from embzoo.studies.rebuilding import refuse_special, refuse_special_options
 from embzoo.studies.resampling import Documents, build_unstored
 
 MOST_TOKENS_UNASKED = 50_000_000
@@ -73,11 +71,8 @@ def _recorded_corpus(model: Model) -> dict[str, Any]:
 
 def _origin(model: Model, registry: Registry, job: Job) -> tuple[Recipe, Documents]:
     corpus = _recorded_corpus(model)
-    refuse_special_options(model.spec)
-    for name in corpus.get("paths", ()):
-        refuse_special(name)
-    reading: Any = {key: corpus.get(key) for key in Reading.__annotations__}
-    source = find_source(corpus.get("paths"), **reading)
+    check_stages(model.spec, model.manifest["stages"])
+    source = recorded_source(model.manifest)
     recipe = make_recipe(model.spec, source.input, seed=model.manifest["seed"])
     text = ReadText(source, StageCache(registry.home, enabled=False), job)
     if text.facts["sha256"] != corpus["sha256"]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from embzoo.errors import QueryError, RegistryError, did_you_mean
+from embzoo.errors import QueryError, RegistryError, did_you_mean, warn
 from embzoo.evaluation.outcomes import read_outcomes
 from embzoo.evaluation.statistics import number
 from embzoo.model.model import Model
@@ -75,11 +75,15 @@ def report(
     groups = sorted(by_corpus.values(), key=len, reverse=True)
     fields = [field for group in groups if (field := Field(group, wanted)).measures]
     if by and not any(field.find(by) for field in fields):
+        for note in (note for field in fields for note in field.notes):
+            warn(note)
         known = dict.fromkeys(measure.name for field in fields for measure in field.measures)
         raise QueryError(
             f"There is no measure {by!r}.{did_you_mean(by, known)} Choose from {', '.join(known)}."
         )
     made = Report([_compare(field, by) for field in fields])
+    for note in (note for comparison in made.corpora for note in comparison.notes):
+        warn(note)
     if html is not None:
         write_result(html, made.html().encode(), _PAGE_MARK)
     if csv is not None:
@@ -106,6 +110,11 @@ def _compare(field: Field, by: str | None) -> Comparison:
             setting.spec,
             [entrant.manifest["id"] for entrant in setting.entrants],
             {name: number(column.get(setting, np.nan)) for name, column in scores.items()},
+            {
+                m.name: field.coverage(m, setting)
+                for m in field.measures
+                if setting in scores[m.name]
+            },
         )
         for setting in sorted(
             field.settings, key=lambda s: -np.nan_to_num(scores[lead].get(s, -9), nan=-9)

@@ -10,14 +10,12 @@ from embzoo.arrays import Floats
 from embzoo.errors import QueryError, did_you_mean
 from embzoo.evaluation.outcomes import Outcome
 from embzoo.evaluation.scoring import MEAN
-from embzoo.evaluation.statistics import BATCHES, Sample
+from embzoo.evaluation.statistics import BATCHES, TOO_FEW_REMEDY, PooledItems
 from embzoo.hashing import key_of
 from embzoo.model.manifest import Manifest
 from embzoo.registry.fields import corpus_label
 
 _NARROW = 0.9
-_FEWEST_GROUPS = 4
-"""With fewer, a half has no score, and the set would leave the mean without one."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +46,7 @@ class Measure:
 
 
 class Trial:
-    """One set, on the items that all its models know."""
+    """One set, on the items that any of its models knows."""
 
     def __init__(self, name: str, settings: Sequence[Setting], notes: list[str]) -> None:
         found = {s: [e.outcomes[name] for e in s.entrants if name in e.outcomes] for s in settings}
@@ -62,22 +60,26 @@ class Trial:
         alike = {s: [o for o in outcomes if _form(o) == form] for s, outcomes in found.items()}
         self.outcomes = {setting: outcomes for setting, outcomes in alike.items() if outcomes}
         every = [outcome for outcomes in self.outcomes.values() for outcome in outcomes]
-        shared = np.logical_and.reduce([outcome.counted for outcome in every])
+        self._pool = PooledItems(every)
         self.metrics = list(every[0].answers)
-        self.sample = Sample(every[0], shared)
+        self.sample, self.coverage, self.enough = (
+            self._pool.sample,
+            self._pool.coverage,
+            self._pool.enough,
+        )
         self.halves = self.sample.halves(BATCHES)
-        self.coverage = float(np.logical_and.reduce([outcome.known for outcome in every]).mean())
-        self.widest = max(int(outcome.counted.sum()) for outcome in every)
-        self.narrowest = min(self.outcomes, key=lambda s: self.outcomes[s][0].counted.sum())
 
     def scores(self, setting: Setting, metric: str, weights: Floats) -> Floats:
         """A setting's score under each column of weights: the mean over its seeds."""
-        seeds = [self.sample.scorer(o.answers[metric])(weights) for o in self.outcomes[setting]]
+        seeds = [self._pool.scores(o, metric, weights) for o in self.outcomes[setting]]
         return np.mean(seeds, axis=0)  # type: ignore[no-any-return]
+
+    def coverage_of(self, setting: Setting) -> float:
+        return float(np.mean([outcome.known for outcome in self.outcomes[setting]]))
 
 
 class Field:
-    """The settings of one corpus, with their scores on all shared items and on each half."""
+    """The settings of one corpus, with their scores on all items and on each half."""
 
     def __init__(self, entrants: Sequence[Entrant], sets: Sequence[str] | None) -> None:
         self.notes: list[str] = []
@@ -89,10 +91,10 @@ class Field:
             suites = {name: of for name, of in suites.items() if name in sets}
             names = {name: None for name in wanted if name in names}
         self.trials = {name: Trial(name, self.settings, self.notes) for name in names}
-        self.notes += _narrowing(self.trials)
+        self.notes += _coverage_notes(self.trials)
         self.measures = self._means(suites, len(sets or ()) > 1) + [
             Measure(f"{name} {metric}" if len(trial.metrics) > 1 else name, ((name, metric),))
-            for name, trial in self.trials.items()
+            for name, trial in sorted(self.trials.items(), key=lambda item: not item[1].enough)
             for metric in trial.metrics
         ]
         self._scores = {
@@ -110,6 +112,12 @@ class Field:
             for setting in self._having(name for name, _ in measure.parts)
         }
 
+    def coverage(self, measure: Measure, setting: Setting) -> float:
+        """The share of a measure's items that a setting knows."""
+        return round(
+            float(np.mean([self.trials[n].coverage_of(setting) for n, _ in measure.parts])), 4
+        )
+
     def find(self, name: str) -> Measure | None:
         """A measure by its name; the name of a set stands for its main metric."""
         name = " ".join(name.lower().replace(".", " ").split())
@@ -121,12 +129,13 @@ class Field:
 
     def _means(self, suites: dict[str, list[str]], chosen: bool) -> list[Measure]:
         """The stored means, and one over the sets that most models have, unless it adds nothing."""
-        means = {name: of for name, of in suites.items() if of and set(of) <= set(self.trials)}
+        usable = {name for name, trial in self.trials.items() if trial.enough}
+        means = {name: of for name, of in suites.items() if of and set(of) <= usable}
         most = max((len(trial.outcomes) for trial in self.trials.values()), default=0)
         usual = [
             name
             for name, trial in self.trials.items()
-            if chosen or (len(trial.outcomes) == most and trial.sample.size >= _FEWEST_GROUPS)
+            if trial.enough and (chosen or len(trial.outcomes) == most)
         ]
         means = dict(sorted(means.items(), key=lambda mean: -len(self._having(mean[1]))))
         covered = any(len(self._having(of)) >= most for of in means.values())
@@ -155,17 +164,21 @@ def corpus_title(manifest: Manifest) -> str:
     return f"{corpus_label(manifest)}{where}"
 
 
-def _narrowing(trials: dict[str, Trial]) -> list[str]:
-    narrowed: dict[str, list[str]] = {}
-    for name, trial in trials.items():
-        if (shared := len(trial.sample.items)) < _NARROW * trial.widest:
-            loss = f"{name} from {trial.widest:,} to {shared:,}"
-            narrowed.setdefault(trial.narrowest.entrants[0].name, []).append(loss)
-    return [
-        f"Comparing on shared items cuts {', '.join(losses)}. "
-        f"The model {model} knows the fewest; --where can leave it out."
-        for model, losses in narrowed.items()
+def _coverage_notes(trials: dict[str, Trial]) -> list[str]:
+    notes = []
+    if few := [name for name, trial in trials.items() if not trial.enough]:
+        notes.append(f"Too few items are known to compare on {', '.join(few)}. {TOO_FEW_REMEDY}")
+    uneven = [
+        name
+        for name, trial in trials.items()
+        if trial.enough and min(map(trial.coverage_of, trial.outcomes)) < _NARROW * trial.coverage
     ]
+    if uneven:
+        notes.append(
+            f"Coverage differs on {', '.join(uneven)}. An item that only other models know earns "
+            "nothing, so scores can be lower than the stored ones."
+        )
+    return notes
 
 
 def _form(outcome: Outcome) -> tuple[object, ...]:

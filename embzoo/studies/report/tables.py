@@ -18,7 +18,7 @@ class MeasureRow:
     measure: str
     sets: list[str]
     items: int
-    """How many items all the models are scored on."""
+    """How many items the models are scored on: those that any of them knows."""
     coverage: float
 
 
@@ -29,6 +29,7 @@ class SettingRow:
     models: list[str]
     """One for each seed. The scores are their means."""
     scores: dict[str, float | None]
+    coverage: dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,15 @@ def best_table(comparison: Comparison, measure: str) -> Table:
     shared = comparison.shared_stages
     return Table(
         f"The best of each method, by {measure}",
-        ["method", "settings", "cross-validated", "95% interval", "oracle", "best setting"],
+        [
+            "method",
+            "settings",
+            "cross-validated",
+            "95% interval",
+            "oracle",
+            "coverage",
+            "best setting",
+        ],
         [
             [
                 b.method,
@@ -80,6 +89,7 @@ def best_table(comparison: Comparison, measure: str) -> Table:
                 b.cross_validated,
                 _range(b.interval),
                 b.oracle,
+                b.coverage,
                 _choice(b, shared),
             ]
             for b in comparison.best
@@ -137,9 +147,15 @@ def settings_table(comparison: Comparison) -> Table:
     measures, shared = [row.measure for row in comparison.measures], comparison.shared_stages
     return Table(
         "Every setting",
-        ["model", "setting", "seeds", *measures],
+        ["model", "setting", "seeds", "coverage", *measures],
         [
-            [s.models[0], _short(s.spec, shared), len(s.models), *map(s.scores.get, measures)]
+            [
+                s.models[0],
+                _short(s.spec, shared),
+                len(s.models),
+                s.coverage.get(comparison.lead),
+                *map(s.scores.get, measures),
+            ]
             for s in comparison.settings
         ],
     )
@@ -163,7 +179,12 @@ def _records(comparison: Comparison) -> Iterator[dict[str, Any]]:
             yield {"table": table} | record
     for setting in comparison.settings:
         for measure, score in setting.scores.items():
-            known = {"method": setting.method, "spec": setting.spec, "model": setting.models}
+            known = {
+                "method": setting.method,
+                "spec": setting.spec,
+                "model": setting.models,
+                "coverage": setting.coverage.get(measure),
+            }
             yield {"table": "settings", "measure": measure, "score": score} | known
 
 

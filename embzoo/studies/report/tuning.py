@@ -34,6 +34,8 @@ class Best:
     choice: str
     """The spec that cross-validation chose most often."""
     choice_share: float
+    coverage: float
+    """The share of the items that the oracle's spec knows."""
 
 
 @dataclass(frozen=True)
@@ -95,6 +97,7 @@ class Tuner:
             model=settings[oracle].entrants[0].manifest["id"],
             choice=settings[choice].spec,
             choice_share=times / len(picks),
+            coverage=self._field.coverage(measure, settings[oracle]),
         )
         return best, draws
 

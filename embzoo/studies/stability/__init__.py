@@ -105,7 +105,7 @@ def stability(
         documents = Documents.of(builder.text.chunks)
         if vary == "documents":
             _check_documents(documents, builder.job.listener)
-        steps = Steps(builder.job)
+        steps, recipe = Steps(builder.job), builder.sized(recipe)
         with steps.run("build"):
             stored = builder.registry.stored(recipe.keys(builder.text.facts["sha256"]).model)
             whole = stored or build_unstored(
@@ -119,6 +119,11 @@ def stability(
                     tally.add(run)
                 job.progress(done / runs, f"{done} of {runs}")
     summaries = [tally.summary(runs) for tally in tallies]
+    for summary in summaries:
+        if lacking := runs - summary.runs:
+            builder.job.listener.noted(
+                f"{summary.word!r} is so rare that {lacking} of the runs had no vector for it."
+            )
     result = Stability(recipe.plan.spec, vary, runs, len(documents), topn, summaries)
     if plot is not None:
         plot_stability(result, plot)

@@ -1,6 +1,8 @@
 """What dense factorizers share: their dimensions, and rows padded for vector arithmetic."""
 
-from embzoo.plugin import MIN_MEMORY, BuildError, Factorizer, Job, option
+from collections.abc import Callable
+
+from embzoo.plugin import MIN_MEMORY, BuildError, CorpusSize, Factorizer, Job, option
 
 MAX_DIMENSIONS = 10_000
 _PROCESS_BYTES = 200 << 20
@@ -14,11 +16,26 @@ def padded(dimensions: int) -> int:
     return -(-dimensions // LINE) * LINE
 
 
+def dimensions_option(scale: float) -> int:
+    """The option d. `auto` is `scale` times the cube root of the tokens, in tens, up to 300."""
+
+    def choose(size: CorpusSize) -> int:
+        wanted = max(round(scale * size.tokens ** (1 / 3), -1), 10)
+        return int(min(wanted, 300, max(size.words // 2, 1)))
+
+    return option("Dimensions.", default=300, least=1, most=MAX_DIMENSIONS, auto=choose)
+
+
+def epochs_rule(at_a_million: int, fewest: int) -> Callable[[CorpusSize], int]:
+    """Ten times the text takes half the epochs."""
+    return lambda size: max(min(round(at_a_million * (1e6 / size.tokens) ** 0.3), 200), fewest)
+
+
 class DenseFactorizer(Factorizer):
     provides = frozenset({"dense", "contexts"})
     backends = {"cpu": ("numba", "jax"), "gpu": ("jax",)}
 
-    d: int = option("Dimensions.", default=300, least=1, most=MAX_DIMENSIONS)
+    d: int = dimensions_option(1.4)
 
     def check_memory(self, words: int, job: Job, working_bytes: int = 0) -> None:
         """Refuse, before any heavy work, vectors that the budget cannot hold.

@@ -5,7 +5,12 @@ from typing import Literal, Self
 
 import numpy as np
 
-from embzoo.plugin import Corpus, Form, Window, WindowStage, option
+from embzoo.plugin import Corpus, CorpusSize, Form, Window, WindowStage, option
+
+
+def _threshold(size: CorpusSize) -> float:
+    """1e-4, but so that no word of less than the mean frequency is thinned."""
+    return max(float(f"{1 / size.words:.1e}"), 1e-4)
 
 
 class Sub(WindowStage):
@@ -23,7 +28,7 @@ class Sub(WindowStage):
         "The paper's t = 1e-5 suits a billion tokens; smaller corpora do better with 1e-4."
     )
 
-    t: float = option("The threshold.", default=1e-5, above=0, most=1, bare=True)
+    t: float = option("The threshold.", default=1e-5, above=0, most=1, bare=True, auto=_threshold)
     rule: Literal["paper", "word2vec"] = option("The formula.", default="paper")
     draws: int = option("Average the counts over this many draws.", default=1, least=1, most=100)
     clean: bool = option("Leave a hole, so that windows reach no further.", default=False)

@@ -47,7 +47,8 @@ class Analogy(Task):
             labels = [column for column in columns.words if column not in (words or ())]
             least = width if file.delimiter is None else 2
             top = enumerate(rows[:MAX_TITLE_ROWS])
-            rows = rows[next((at for at, row in top if least <= len(row.cells) <= width), 0) :]
+            start = next((at for at, row in top if least <= len(row.cells) <= width), 0)
+            rows = file.below_title(rows, start) if words else rows
         if words is None:
             return None
         questions = [tuple(map(row.cell, words)) for row in rows]

@@ -102,7 +102,7 @@ def _below_header(file: SetFile, rows: list[Row], words: list[int], rating: int)
         cell = row.cell(rating)
         is_pair = all(map(row.cell, words)) and (bool(cell) or file.delimiter is not None)
         if is_pair and (to_number(cell) is not None or _MISSING.fullmatch(cell)):
-            return rows[place:]
+            return file.below_title(rows, place)
     return rows
 
 

@@ -1,7 +1,7 @@
 """GloVe: weighted least squares on the logarithms of the counts."""
 
 from embzoo.plugin import Association, Embedding, Form, Job, option
-from embzoo_builtins.factorizers.dimensions import DenseFactorizer
+from embzoo_builtins.factorizers.dimensions import DenseFactorizer, dimensions_option, epochs_rule
 from embzoo_builtins.factorizers.glove.settings import Settings
 
 
@@ -15,7 +15,10 @@ class Glove(DenseFactorizer):
     form = Form.COUNTS
     finding = "With the same design choices, SGNS beat it on every task (Levy, Goldberg and Dagan)."
 
-    epochs: int = option("Passes over the counts.", default=15, least=1, most=100_000)
+    d: int = dimensions_option(2.5)
+    epochs: int = option(
+        "Passes over the counts.", default=15, least=1, most=100_000, auto=epochs_rule(18, 15)
+    )
     xmax: float = option("The count from which a pair has full weight.", default=10, above=0)
     alpha: float = option("The exponent of the weight below xmax.", default=0.75, least=0, most=4)
     lr: float = option("The learning rate.", default=0.05, above=0)

@@ -26,7 +26,7 @@ class Svd(DenseFactorizer):
         if len(words) < self.d:
             raise CorpusError(
                 f"The corpus has {len(words):,} words, fewer than the {self.d} dimensions of svd. "
-                f"Use svd-d{max(len(words) // 2, 1)}, a lower minimum count, or more text."
+                "Use svd-d=auto, a lower minimum count, or more text."
             )
         # The projected eigenproblem has about 4d rows, and LAPACK takes a few copies of it.
         self.check_memory(len(words), job, 5 * 4 * min(4 * self.d, len(words)) ** 2)

@@ -3,7 +3,7 @@
 from typing import ClassVar
 
 from embzoo.plugin import Association, Embedding, Form, Job, option
-from embzoo_builtins.factorizers.dimensions import DenseFactorizer
+from embzoo_builtins.factorizers.dimensions import DenseFactorizer, dimensions_option, epochs_rule
 
 
 class Word2Vec(DenseFactorizer):
@@ -12,7 +12,10 @@ class Word2Vec(DenseFactorizer):
     averages_context: ClassVar[bool] = False
     """Whether the window's mean predicts the centre (CBOW), or the centre each neighbour."""
 
-    epochs: int = option("Passes over the corpus.", default=5, least=1, most=100_000)
+    d: int = dimensions_option(1)
+    epochs: int = option(
+        "Passes over the corpus.", default=5, least=1, most=100_000, auto=epochs_rule(22, 5)
+    )
     lr: float = option("The first learning rate; it falls linearly to 0.", default=0.025, above=0)
 
     def fit(self, association: Association, job: Job) -> Embedding:
