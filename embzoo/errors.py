@@ -22,6 +22,10 @@ class DataError(EmbzooError):
     """A vector file, lexicon or test set cannot be read, written or fetched."""
 
 
+class FileError(CorpusError, DataError):
+    """A file cannot be opened, unpacked or decoded, whatever it is meant to hold."""
+
+
 class BuildError(EmbzooError):
     """A stage could not produce vectors."""
 

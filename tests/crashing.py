@@ -24,6 +24,8 @@ OPERATIONS = ("build", "import", "tag", "rm", "gc", "discard", "restore")
 
 
 class Trials:
+    checked = 0
+
     def __init__(self, folder):
         self.registry = embzoo.Registry(folder / "home")
         self.corpus = write_lines(folder / "corpus.txt", topic_lines(60, 3, 8))
@@ -101,6 +103,7 @@ class Trials:
         os._exit(0)
 
     def check(self, operation, survivors):
+        self.checked += 1
         registry = self.registry
         listing = registry.listing()
         assert not listing.problems, listing.problems
@@ -130,7 +133,7 @@ def main(folder, kills):
         at_random[operation] += killed
         if not killed:  # the estimate may date from a moment when the machine was busy
             durations[operation] = trials.kill(operation)[1]
-    print(json.dumps({"stepwise": stepwise, "at_random": at_random}))
+    print(json.dumps({"stepwise": stepwise, "at_random": at_random, "checked": trials.checked}))
 
 
 if __name__ == "__main__":

@@ -5,10 +5,12 @@ import subprocess
 import sys
 import textwrap
 from importlib.metadata import distributions
+from types import ModuleType
 
 import pytest
 
-from embzoo.contracts.catalog import Catalog, installed
+from embzoo.contracts.catalog import Catalog, Origin, installed
+from embzoo.plugin import hookimpl
 
 PRELUDE = "from dataclasses import replace\nimport numpy as np\nfrom embzoo.plugin import *\n"
 
@@ -16,7 +18,8 @@ PRELUDE = "from dataclasses import replace\nimport numpy as np\nfrom embzoo.plug
 @pytest.fixture(autouse=True)
 def own_catalog():
     """What a test loads or registers is gone afterwards. A test module imports this to use it."""
-    before = vars(installed()) | {"plugins": list(installed().plugins)}
+    before = dict(vars(installed()))
+    vars(installed()).update(vars(Catalog(installed().plugins)))
     yield
     vars(installed()).update(before)
 
@@ -68,3 +71,11 @@ def run(*command, env=None, **options):
     )
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
+
+
+def add_hooks(package="script", marks=None, **hooks):
+    """Add a plugin made of these hook functions to this process's catalog."""
+    plugin = ModuleType(package)
+    for name, function in hooks.items():
+        setattr(plugin, name, hookimpl(**marks or {})(function))
+    return installed().add(plugin, Origin(package, ""))

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from embzoo.compute.resources import open_job
+from embzoo.artifacts.marks import DOCUMENT_END, LINE_END
 from embzoo.corpus.encode import encode
-from embzoo.corpus.marks import DOCUMENT_END, LINE_END
 from embzoo.corpus.sources import find_source
+from embzoo.runtime.resources import open_job
 
 PACKERS = {
     ".gz": gzip.compress,
@@ -28,7 +28,10 @@ def read(corpus, threads=2, listener=None, **reading):
         tempfile.TemporaryDirectory() as folder,
         open_job(Path(folder), threads=threads, listener=listener) as job,
     ):
-        chunks = encode(find_source(corpus, **reading), job)
+        source = find_source(corpus, **reading)
+        whole = encode(source, job)
+        chosen = whole.sliced(source.where, job) if source.where else whole
+        chunks, facts = chosen.corpus, chosen.describe(job)
         documents = [[[]]]
         for token in chunks.tokens.tolist():
             if token == DOCUMENT_END:
@@ -38,7 +41,7 @@ def read(corpus, threads=2, listener=None, **reading):
             else:
                 documents[-1][-1].append(chunks.words[token])
     assert documents.pop() == [[]]
-    return documents, job.facts | {"counts": dict(zip(chunks.words, chunks.counts, strict=True))}
+    return documents, facts | {"counts": dict(zip(chunks.words, chunks.counts, strict=True))}
 
 
 def texts(corpus, **options):

@@ -7,11 +7,14 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
+from embzoo.building import store
 from embzoo.corpus.sources import find_source
-from embzoo.pipeline.builder import open_builder
-from embzoo.pipeline.recipe import make_recipe
-from embzoo.pipeline.runner import Runner
-from embzoo.pipeline.steps import Steps
+from embzoo.hashing import key_of
+from embzoo.pipeline import operations
+from embzoo.pipeline.executor import Node, open_executor
+from embzoo.pipeline.graph import Build, inherited, lay_out, read_text_of
+from embzoo.pipeline.recipe import Binder, make_recipe
+from embzoo.registry.registry import Registry
 
 ROOT = Path(__file__).parent.parent
 
@@ -49,10 +52,17 @@ def cli_error(*arguments, **options):
 @contextmanager
 def association_of(spec, corpus, **resources):
     """What a factorizer would be given: the association and a job."""
-    with open_builder(find_source(corpus), cache=False, **resources) as builder:
-        recipe, text = make_recipe(spec, "tokens"), builder.text
-        keys, steps = recipe.keys(text.facts["sha256"]), Steps(builder.job)
-        yield (
-            Runner(recipe, keys, lambda: text.chunks, builder.cache, steps).association(),
-            builder.job,
-        )
+    with open_executor(Registry(), cache=False, **resources) as executor:
+        recipe = make_recipe(spec, "tokens", Binder())
+        factors = lay_out(recipe, read_text_of(find_source(corpus), executor), executor).shared[-1]
+        inputs = executor.run(Node(None, lambda steps, *values: values, factors.inputs)).value
+        yield operations.associate(factors.compute.args[0], executor.job, *inputs), executor.job
+
+
+def store_child(parent, embedding, key, registry=None):
+    """Any embedding, stored as if a post-processor had made it of `parent`."""
+    origin = {name: parent.manifest[name] for name in ("spec", "spec_as_typed", "stages")}
+    origin |= inherited(parent.manifest) | {"parent": parent.id}
+    with open_executor(Registry(registry or parent.home)) as executor:
+        node = Node(key_of(parent.id, key), lambda steps: embedding)
+        return executor.registry.announce(store(executor, Build(node, origin)))

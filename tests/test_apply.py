@@ -93,7 +93,7 @@ def test_a_sparse_model_stays_sparse():
 
 def test_a_model_outlives_its_plugins(parent, tmp_path):
     manifest = json.loads((parent.folder / "manifest.json").read_bytes())
-    for stage in manifest["stages"]:
+    for stage in manifest["stages"] + manifest["encoder"]:
         stage.update(name="gone", package="embzoo-gone")
     (parent.folder / "manifest.json").write_text(json.dumps(manifest))
     [model] = embzoo.Registry().find()
@@ -102,5 +102,5 @@ def test_a_model_outlives_its_plugins(parent, tmp_path):
     assert model.export(tmp_path / "folder") == [tmp_path / "folder"]
     assert embzoo.apply(model, "nrm").words == parent.words
     np.testing.assert_array_equal(model.embed([["t0w0"]])[0], parent["t0w0"])
-    with pytest.raises(QueryError, match="Install embzoo-gone"):
+    with pytest.raises(QueryError, match=r"Install.*embzoo-gone"):
         model.embed("t0w0")

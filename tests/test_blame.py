@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 import embzoo
-from embzoo.errors import DataError, PluginError
-from embzoo.plugin import (
+from embzoo.contracts.roles import (
     CorpusStage,
     Factorizer,
     Measure,
@@ -16,6 +15,7 @@ from embzoo.plugin import (
     WindowStage,
     WordFilter,
 )
+from embzoo.errors import DataError, PluginError
 from plugin_support import on_path, own_catalog, write_plugin  # noqa: F401
 from support import cli_error
 

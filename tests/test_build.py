@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 import embzoo
 from corpora import topic_lines
 from embzoo.errors import CorpusError, UnknownWordError
-from embzoo_builtins.preprocessors.tokenizers import Words
+from embzoo_builtins.preprocessors.words import Words
 from support import cli_error, cli_json, run_cli
 
 SPEC = "dyn|sub1e-2|cds|svd-d8"

@@ -11,9 +11,9 @@ import embzoo
 from clusters import scheduler_in
 from corpora import topic_lines
 from embzoo.cluster.needs import Needs
-from embzoo.cluster.parcels import Parcel
+from embzoo.cluster.transport import Parcel
+from embzoo.contracts.roles import PostProcessor
 from embzoo.errors import ClusterError
-from embzoo.plugin import PostProcessor
 from evalsets import topic_pairs
 from plugin_support import load_site, own_catalog, write_plugin  # noqa: F401
 from support import cli_error, cli_json
@@ -37,7 +37,7 @@ PLUGIN = '''
                 os.kill(os.getpid(), 9)
 
     if "dask_worker" in sys.argv[0]:
-        from embzoo.pairs import counting
+        from embzoo.artifacts import window as counting
 
         def _count_span(*arguments, count=counting._count_span):
             yield from count(*arguments)
@@ -120,7 +120,7 @@ def test_a_sharded_count_gives_the_local_bytes(cluster, site, tmp_path, home, dr
     near = embzoo.build(spec, lines, registry=tmp_path / "local")
     assert far.id == near.id == embzoo.load("far").id
     assert contents(home) == contents(tmp_path / "local")
-    assert any(path.name == "totals" for path in contents(home))
+    assert any(path.name == "totals0" for path in contents(home))
     assert len((site / "counters").read_text().split()) >= 4
     for field in ("spec", "spec_as_typed", "corpus", "stages", "files"):
         assert far.manifest[field] == near.manifest[field]
@@ -170,13 +170,13 @@ def test_a_sweep_outlives_a_killed_worker(cluster, corpus_file, site, tmp_path, 
     assert not list((home / "tmp").iterdir())
 
 
-def test_a_worker_without_the_plugin_or_a_file_is_named(
+def test_workers_find_a_relative_path_and_one_without_the_plugin_is_named(
     cluster, corpus_file, tmp_path, monkeypatch
 ):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "near.txt").write_text("t0w0 t0w1\n")
-    with pytest.raises(ClusterError, match=r"worker tcp.*node.*near.txt.*full path"):
-        embzoo.build("svd10|retrofit-lexicon=near.txt", corpus_file, scheduler=cluster.address)
+    model = embzoo.build("svd10|retrofit-lexicon=near.txt", corpus_file, scheduler=cluster.address)
+    assert model.manifest["steps"][-1]["facts"]["words_moved"] == 1
     bare = cluster.start_workers("bare")["bare"]
     try:
         message = r"worker tcp://127.0.0.1:\d+ \(bare\) lacks the plugin embzoo-fragile 1.0"

@@ -7,17 +7,18 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from embzoo.errors import PluginError
-from embzoo.plugin import (
+import embzoo
+from embzoo.artifacts.embedding import Embedding
+from embzoo.contracts.roles import (
     CorpusStage,
-    Embedding,
     Factorizer,
     Measure,
     PostProcessor,
     Weighting,
     WordFilter,
-    option,
 )
+from embzoo.contracts.stage import option
+from embzoo.errors import PluginError
 from embzoo.testing import check_plugin, check_stage, sample_lines
 from plugin_support import built_ins, write_plugin
 
@@ -26,7 +27,10 @@ from plugin_support import built_ins, write_plugin
 def test_every_built_in_stage_keeps_the_contract(stage, tmp_path):
     words = tmp_path / "words.txt"
     words.write_text("\n".join(sample_lines()[-20:]), encoding="utf-8")
-    check_stage(stage, {name: words for name, declared in stage.options.items() if declared.file})
+    options = {name: words for name, declared in stage.options.items() if declared.file}
+    for name in (name for name, declared in stage.options.items() if declared.model):
+        options[name] = embzoo.build("svd-d16", [{"text": line} for line in sample_lines()]).id
+    check_stage(stage, options)
 
 
 def stage_with(role, doc="A stage.", **members):

@@ -11,8 +11,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import pytest
 
 import embzoo
-from embzoo.corpus.named import NAMED
-from embzoo.corpus.sources import find_source
+from embzoo.corpus.sources import NAMED, find_source
 from embzoo.errors import CorpusError, DataError, QueryError
 from reading import PACKERS, content_hash, read, texts, write
 from support import cli_json
@@ -127,8 +126,8 @@ def test_the_demo_corpus_has_years_presidents_and_parties():
     assert len(documents) == 4 and len(documents[0]) > 1
     assert facts["sha256"] == content_hash(None, where="year between 1861 and 1864")
     assert read(None, where="party = 'Federalist'")[1]["documents"] == 4
-    with pytest.raises(CorpusError, match=r"No address matches.*1790"):
-        find_source(None, where="year < 1700")
+    with pytest.raises(CorpusError, match=r"documents matches.*1790"):
+        read(None, where="year < 1700")
     with pytest.raises(QueryError, match="Did you mean 'year'"):
         find_source(None, where="yeer > 1")
 

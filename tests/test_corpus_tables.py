@@ -16,10 +16,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import embzoo
+from embzoo.corpus.finding import reader_for
 from embzoo.corpus.sources import find_source
-from embzoo.corpus.tablefiles import open_table
-from embzoo.corpus.tables import Documents
+from embzoo.corpus.tables import Metadata, TableReading
 from embzoo.errors import CorpusError, EmbzooError, QueryError
+from embzoo.io.files import OpenFile
+from embzoo.io.tables import Table, record_table
 from reading import PACKERS, read, reference, texts, write
 
 BODIES = ['He said "no", twice', "two lines\nof a letter", "the café; open now"]
@@ -46,7 +48,7 @@ def test_every_kind_of_table_reads_alike(table):
     assert texts(table) == texts(table, text_column="Body") == BODIES
     assert texts(table, where="year >= 1950 and id != 'a3'") == BODIES[1:2]
     assert texts(table, text_column="year", where="body like '%café%'") == ["2000"]
-    with pytest.raises(CorpusError, match="None of the 3 rows matches"):
+    with pytest.raises(CorpusError, match="None of the 3 documents matches"):
         read(table, where="year > 3000")
     with pytest.raises(CorpusError, match=r"Did you mean 'body'.*'year'"):
         find_source(table, text_column="bodi")
@@ -197,7 +199,9 @@ def test_a_table_is_streamed(name):
     }
     data = writers[name]()
     stream = io.BufferedReader(io.BytesIO(data))
-    batches = Documents("text", None).read(open_table(name, stream, "text", None))
+    table = reader_for(name)().read(OpenFile(name, None, stream, stream, len(data)), "text")
+    table = table if isinstance(table, Table) else record_table(name, table)
+    batches = TableReading("text", None).read(table, Metadata())
     assert next(batches).pieces and stream.tell() < len(data) / 2
 
 
@@ -260,3 +264,36 @@ def test_any_values_give_a_corpus_or_an_error(tmp_path, rows):
     for corpus, where in [(path, None), (path, "a > 1"), (in_memory, None)]:
         with suppress(EmbzooError):
             assert read(corpus, where=where)[1]["documents"] > 0
+
+
+def in_each_format(tmp_path, rows):
+    frame = pd.DataFrame(rows, dtype=object)
+    yield rows
+    yield write(tmp_path / "a.csv", frame.to_csv(index=False))
+    yield write(tmp_path / "a.jsonl", frame.to_json(orient="records", lines=True))
+
+
+@pytest.mark.parametrize(
+    ("values", "where", "wanted"),
+    [
+        (["1.1", "1.10"], "k = '1.10'", [1]),
+        (["1.1", "1.10", "word"], "k = '1.10'", [1]),
+        (["1.1", "1.10"], "k = 1.1", [0, 1]),
+        (["007", "7"], "k = '007'", [0]),
+        (["a", None], "k is null", [1]),
+        ([2014, 2015, 2016, "unknown"], "k >= 2015", [1, 2]),
+        ([1940, 1960, "c. 1960"], "k > 1950", [1]),
+    ],
+)
+def test_a_slice_depends_on_neither_order_nor_format(tmp_path, monkeypatch, values, where, wanted):
+    monkeypatch.setattr("embzoo.corpus.tables.BATCH_BYTES", 1)
+    rows = [{"text": f"row{n}", "k": value} for n, value in enumerate(values)]
+    for ordered in (rows, rows[::-1]):
+        for corpus in in_each_format(tmp_path, ordered):
+            assert sorted(texts(corpus, where=where)) == [f"row{n}" for n in wanted]
+
+
+def test_words_among_numbers_are_counted_in_a_note():
+    rows = [{"text": "a", "year": year} for year in (1940, 1960, "c. 1960")]
+    with pytest.warns(UserWarning, match="1 of 3 documents have text in 'year'"):
+        read(rows, where="year > 1950")

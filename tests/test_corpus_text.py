@@ -12,10 +12,11 @@ from hypothesis import strategies as st
 
 import embzoo
 from corpora import topic_lines
-from embzoo.compute.progress import Listener
-from embzoo.corpus import encode, files, textfiles, tokenlists
-from embzoo.corpus.source import MAX_TOKEN_BYTES
+from embzoo.corpus import batches, encode
+from embzoo.corpus.batches import MAX_TOKEN_BYTES
 from embzoo.errors import CorpusError
+from embzoo.io import files
+from embzoo.runtime.job import Listener
 from reading import PACKERS, content_hash, read, reference, texts, write
 
 TEXT = "the café is open\nthe 東京 line\n\nlast one\n"
@@ -25,10 +26,9 @@ ANY_TEXT = st.lists(PARTS | st.sampled_from(BLANKS), max_size=60).map("".join)
 
 
 def use_batches_of(size, monkeypatch):
-    for module in (encode, tokenlists):
+    for module in (encode, batches):
         monkeypatch.setattr(module, "BATCH_BYTES", size)
-    monkeypatch.setattr(textfiles, "BATCH_CHARACTERS", size)
-    monkeypatch.setattr(textfiles, "_NEAR_END", 7)
+    monkeypatch.setattr(batches, "_NEAR_END", 7)
 
 
 @settings(max_examples=250)
@@ -207,7 +207,7 @@ def test_progress_follows_the_bytes_of_one_file(tmp_path, monkeypatch, suffix):
 @given(st.lists(st.lists(st.text(st.characters(codec="utf-8", min_codepoint=1), max_size=15))))
 def test_token_lists_are_kept_as_given(monkeypatch, lists):
     use_batches_of(20, monkeypatch)
-    monkeypatch.setattr(tokenlists, "_TOKENS_PER_PIECE", 3)
+    monkeypatch.setattr(batches, "_TOKENS_PER_PIECE", 3)
     lists = [*lists, ["new york", " "]]
     assert read(lists)[0] == [[list(filter(None, tokens))] for tokens in lists if any(tokens)]
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 import reference
 from corpora import topic_lines, write_lines
-from embzoo.plugin import HOLE, LINE_END
+from embzoo.artifacts.marks import HOLE, LINE_END
 from support import association_of
 
 
@@ -30,7 +30,7 @@ def test_counts_equal_a_brute_force_count(lines, size, kind, least, delete):
 
 
 def test_a_line_longer_than_a_batch_is_not_cut(tmp_path, monkeypatch):
-    monkeypatch.setattr("embzoo.corpus.textfiles.BATCH_CHARACTERS", 1000)
+    monkeypatch.setattr("embzoo.corpus.batches.BATCH_BYTES", 1000)
     lines = topic_lines(lines=1, words_per_topic=900, length=25_000)
     words, counts = counted("win3", write_lines(tmp_path / "long.txt", lines))
     np.testing.assert_array_equal(counts, reference.count(lines, words, np.ones(3)))

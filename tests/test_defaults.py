@@ -12,6 +12,7 @@ from corpora import topic_lines, write_lines
 from embzoo.errors import DataError, SpecError
 from evalsets import model_of, write
 from support import cli_error, cli_json, run_cli
+from vector_files import imported
 
 SPEC = "split|svd-d8"
 
@@ -74,7 +75,7 @@ def test_the_stored_spec_holds_the_chosen_numbers(corpus_file, preset):
 
 @given(st.integers(1, 10**11), st.integers(1, 10**7))
 def test_auto_gives_valid_numbers_at_any_size(tokens, words):
-    from embzoo.plugin import CorpusSize
+    from embzoo.contracts.stage import CorpusSize
     from embzoo.spec.plan import plan
 
     size = CorpusSize(max(tokens, words), words)
@@ -182,7 +183,7 @@ def test_rows_of_zeros_are_unknown_words(tmp_path):
     pairs = write(tmp_path / "p.txt", "".join(f"w1 w{n} {n}\n" for n in range(40)))
     assert embzoo.evaluate(model, pairs)[0]["coverage"] == 0.5
     with pytest.raises(DataError, match="Every vector"):
-        model_of(tmp_path, {"a": [0, 0]})
+        imported(tmp_path, b"a 0 0\n")
 
 
 @pytest.mark.parametrize(

@@ -8,12 +8,10 @@ from scipy.stats import ortho_group
 
 import embzoo
 from corpora import topic_lines, topic_of, write_lines
+from embzoo.artifacts.embedding import procrustes
 from embzoo.errors import CorpusError, QueryError, RegistryError, UnknownWordError
-from embzoo.pipeline.applying import store_child
-from embzoo.studies.drift import control as drift_control
-from embzoo.studies.drift import measures as drift_measures
-from embzoo.studies.drift.measures import procrustes
-from support import cli_json, run_cli
+from embzoo.studies import agreement as drift_measures
+from support import cli_json, run_cli, store_child
 
 SPEC = "ppmi|svd-d20"
 SWAP = {"t0w3": "t1w4", "t1w4": "t0w3"}
@@ -44,10 +42,7 @@ def listener():
 
 
 def altered(model, home, **fields):
-    def derive(_):
-        return replace(model.embedding, **fields)
-
-    return store_child(model, derive, key=list(fields), registry=home)
+    return store_child(model, replace(model.embedding, **fields), key=list(fields), registry=home)
 
 
 @given(st.integers(0, 999), st.integers(2, 30), st.integers(0, 5))
@@ -70,7 +65,7 @@ def test_a_rotated_model_has_not_changed_and_is_stored_turned_back(zoo, home):
     assert (result.typical.cosine, result.typical.overlap) == pytest.approx((1, 1), abs=1e-5)
     child = embzoo.load("back")
     assert (child.id, child.manifest["parent"]) == (result.aligned, turned.id)
-    assert child.manifest["steps"][0]["facts"] == {"onto": model.id}
+    assert child.spec.endswith(f"|align-model={model.id}")
     assert np.allclose(child.vectors, model.vectors, atol=1e-4)
     assert np.allclose(child.contexts, model.contexts, atol=1e-4)
     assert child.singular_values is None
@@ -150,7 +145,7 @@ def test_a_control_that_cannot_be_had_is_an_error_only_if_demanded(zoo, tmp_path
 
 
 def test_large_corpora_get_a_control_only_on_demand(zoo, monkeypatch, listener):
-    monkeypatch.setattr(drift_control, "MOST_TOKENS_UNASKED", 1000)
+    monkeypatch.setattr(drift_measures, "MOST_TOKENS_UNASKED", 1000)
     assert embzoo.drift(zoo["a"], zoo["b"], listener=listener).control is None
     assert "add --control" in listener.notes[0]
     assert embzoo.drift(zoo["a"], zoo["b"], control=True).control is not None

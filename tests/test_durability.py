@@ -44,13 +44,15 @@ def test_kills(tmp_path):
     assert done.returncode == 0, done.stderr
     print(done.stdout)
     counts = json.loads(done.stdout)
-    assert sum(counts["at_random"].values()) == KILLS
+    # The script checks the registry after each kill. These show that every operation was hit.
+    assert len(counts["at_random"]) == 5 and all(counts["at_random"].values())
+    assert counts["checked"] >= KILLS + sum(counts["stepwise"].values())
     assert len(counts["stepwise"]) == 7 and all(counts["stepwise"].values())
 
 
 RIVAL = """
 import sys, embzoo
-from embzoo.compute.progress import Listener
+from embzoo.runtime.job import Listener
 from embzoo.registry.home import scratch_folder
 
 class Steps(Listener):

@@ -7,9 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from embzoo.errors import DataError
-from embzoo.evaluation import setfile
-from embzoo.evaluation.sets import named_sets, prepare_exam, suites
-from embzoo.evaluation.vocabulary import Policy
+from embzoo.evaluation.sets import load_suite, named_sets, suites
+from embzoo.evaluation.task import Policy
 from evalsets import write
 
 PAIRS = [("cat", "dog"), ("sun", "moon"), ("car", "idea")]
@@ -19,7 +18,7 @@ CHOICES = [("big", "large", "red", "slow"), ("quick", "fast", "tall", "wet")]
 
 
 def read(path, **options):
-    return prepare_exam([path], Policy(), **options).sets[0]
+    return load_suite([path], Policy(), **options).sets[0]
 
 
 @pytest.mark.parametrize(
@@ -134,8 +133,8 @@ def test_encodings_and_compression(tmp_path):
 
 
 def test_an_overlong_file_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(setfile, "MAX_CHARACTERS", 100)
-    with pytest.raises(DataError, match="longer than a test set may be"):
+    monkeypatch.setattr("embzoo.io.files.MAX_CHARACTERS", 100)
+    with pytest.raises(DataError, match="too long"):
         read(write(tmp_path / "set.txt", "a b 1\n" * 20))
 
 
@@ -144,7 +143,7 @@ def test_own_files_never_take_the_name_of_another_set(tmp_path):
     paths = [tmp_path / "men.txt", tmp_path / "=My Set.csv", tmp_path / "b" / "my set.txt"]
     for place, path in enumerate(paths):
         write(path, f"a b 1\nc d {place}\n")
-    men, first, second = (one.name for one in prepare_exam(paths, Policy()).sets)
+    men, first, second = (one.name for one in load_suite(paths, Policy()).sets)
     assert (men[:4], first, second[:7]) == ("men_", "my_set", "my_set_")
 
 
@@ -172,7 +171,7 @@ def test_published_layouts_agree(data):
 
 
 def test_named_sets_have_their_published_sizes(data):
-    sets = {one.name: one.items for one in prepare_exam(named_sets(), Policy()).sets}
+    sets = {one.name: one.items for one in load_suite(named_sets(), Policy()).sets}
     sizes = [len(sets[name].words) for name in suites()["paper"]]
     assert sizes == [203, 252, 3000, 287, 2034, 999, 19544, 8000]
     assert (sets["simlex"].ratings[0], sets["simverb"].ratings[0]) == (1.58, 6.81)

@@ -5,14 +5,13 @@ import pytest
 from scipy.stats import spearmanr
 
 import embzoo
-from embzoo.contracts.catalog import installed
 from embzoo.errors import EmbzooError, PluginError
-from embzoo.evaluation.outcomes import Outcome, dense_ranks, read_outcomes
-from embzoo.evaluation.statistics import Sample
+from embzoo.evaluation.outcomes import Outcome, Sample, dense_ranks, read_outcomes
 from embzoo.plugin.tasks import Items, Task
 from embzoo.registry.scores import read_scores
 from embzoo_builtins.tasks import search
 from evalsets import model_of, topic_analogies, topic_pairs, write
+from plugin_support import add_hooks, own_catalog  # noqa: F401
 from support import cli_error, cli_json, run_cli
 
 ANGLES = {"a": 0, "b": 10, "c": 30, "d": 70, "e": 150}
@@ -203,7 +202,7 @@ def test_a_plugins_task(circle, tmp_path, monkeypatch):
         def answer(self, items, vocabulary, job):
             return {"cosine": vocabulary.cosines(*vocabulary.table(items.words).T)}
 
-    monkeypatch.setitem(installed().tasks, "near", Near)
+    add_hooks(embzoo_tasks=lambda: [Near])
     path = write(tmp_path / "n.txt", "near a a\nnear b d\nnear a x\n")
     (row,) = embzoo.evaluate(circle, path)
     assert (row["metric"], row["score"]) == ("cosine", pytest.approx(0.75))

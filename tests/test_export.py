@@ -3,7 +3,6 @@
 import errno
 import json
 import os
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,9 +11,10 @@ from hypothesis import strategies as st
 from scipy.sparse import load_npz
 
 import embzoo
-from embzoo.corpus.phrase import Phrase
+from embzoo.artifacts.corpus import Phrase
 from embzoo.errors import DataError
-from embzoo.model.exports import exporting, tables
+from embzoo.model import formats
+from embzoo_builtins.formats.word2vec import Word2VecText
 from support import cli_error, cli_json
 from vector_files import as_rows, imported, model_of, text_file
 
@@ -129,7 +129,7 @@ def test_a_sparse_model_stays_sparse_or_is_written_out(corpus_file, out, monkeyp
     model.export(out / "a.txt")
     written = embzoo.import_vectors(out / "a.txt").vectors
     np.testing.assert_array_equal(written, model.vectors.toarray())
-    monkeypatch.setattr(tables, "MAX_FILLED_CELLS", 100)
+    monkeypatch.setattr(formats, "MAX_FILLED_CELLS", 100)
     with pytest.raises(DataError, match=r"\.npz"):
         model.export(out / "b.txt")
     model.export(out / "a.npz")
@@ -157,13 +157,12 @@ def test_escaping_never_merges_keys(tmp_path, out):
 
 
 def test_a_full_disk_leaves_the_earlier_file(model, out, monkeypatch):
-    def fail(embedding, path):
+    def fail(self, embedding, path):
         path.write_text("half")
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     (out / "a.txt").write_text("earlier")
-    failing = replace(exporting.FORMATS["word2vec"], write=fail)
-    monkeypatch.setitem(exporting.FORMATS, "word2vec", failing)
+    monkeypatch.setattr(Word2VecText, "write", fail)
     with pytest.raises(DataError, match="No space"):
         model.export(out / "a.txt", overwrite=True)
     assert [file.read_text() for file in out.iterdir()] == ["earlier"]

@@ -192,7 +192,8 @@ def test_rebuild_reads_no_pipe_and_no_standard_input(model, tmp_path):
 def test_rebuild_imports_no_plugin_that_a_manifest_names(model, tmp_path, monkeypatch):
     (tmp_path / "planted.py").write_text("raise SystemExit")
     monkeypatch.syspath_prepend(tmp_path)
-    edit(model, stages=[model.manifest["stages"][0] | {"name": "planted", "package": "planted"}])
+    planted = model.manifest["stages"][0] | {"name": "planted", "package": "planted"}
+    edit(model, stages=[planted], spec=f"planted|{model.spec}")
     with pytest.raises(RegistryError, match="not installed"):
         embzoo.rebuild(model.id)
     assert embzoo.load(model.id).most_similar("t1w1")

@@ -5,14 +5,17 @@ from hypothesis import strategies as st
 
 import embzoo
 from corpora import topic_lines, topic_purity
-from embzoo_builtins.factorizers.glove.grid import PLACE_BITS, deal
 from embzoo_builtins.factorizers.glove.numba_backend import train_cells
+from embzoo_builtins.factorizers.glove.trainer import PLACE_BITS, sort_into_tiles
 from support import association_of
 
 
 def test_the_grid_holds_every_cell_once():
     with association_of("harm|glove", topic_lines(300)) as (association, job):
-        counts, grid = association.counts.to_scipy().toarray(), deal(association.counts, job)
+        counts, grid = (
+            association.counts.to_scipy().toarray(),
+            sort_into_tiles(association.counts, job),
+        )
         dealt = np.zeros_like(counts)
         for row, column in np.ndindex(grid.parts, grid.parts):
             tile = grid.tile(row, column)

@@ -15,10 +15,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import embzoo
-from embzoo import data as data_module
-from embzoo.compute.resources import open_job
 from embzoo.errors import DataError, UnknownWordError
-from embzoo.formats.reading import VectorFile
+from embzoo.io import files
+from embzoo.model.formats import VectorFile
+from embzoo.runtime.resources import open_job
+from embzoo_builtins.formats.word2vec import Word2VecText
 from support import cli_error, cli_json, run_cli
 from vector_files import as_rows, binary_file, imported, text_file
 
@@ -65,7 +66,7 @@ def test_every_spelling_gives_the_same_model(tmp_path, filename):
 
 @pytest.mark.parametrize("content", [CLEAN, SAME["crlf.txt"], SAME["newlines.bin"]])
 def test_rows_may_straddle_blocks(tmp_path, monkeypatch, content):
-    monkeypatch.setattr(data_module, "_BLOCK_BYTES", 5)
+    monkeypatch.setattr(files, "_BLOCK_BYTES", 5)
     assert as_rows(imported(tmp_path, content)) == ROWS
 
 
@@ -195,8 +196,8 @@ PIECES = [b" ", b"\n", b"\r", b"\t", b"1", b"2", b"0.5", b"-", b"e", b"a", b"\xf
 def test_any_bytes_give_vectors_or_our_error(job, tmp_path, start, rest, encoding):
     (tmp_path / "any").write_bytes(start + rest)
     with suppress(DataError):
-        embedding, facts = VectorFile(tmp_path / "any", encoding=encoding).read(job)
-        assert 0 < len(embedding.words) == len(embedding.vectors) <= facts["rows"]
+        embedding = Word2VecText().read(VectorFile(tmp_path / "any", encoding=encoding), job)
+        assert 0 < len(embedding.words) == len(embedding.vectors) <= job.facts["rows"]
         assert np.isfinite(embedding.vectors).all()
 
 

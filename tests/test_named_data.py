@@ -10,8 +10,8 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import platformdirs
 import pytest
 
-from embzoo.data import NamedFile
 from embzoo.errors import DataError
+from embzoo.io.downloads import NamedFile
 
 CONTENT = b"one two three\n" * 100
 SHA256 = hashlib.sha256(CONTENT).hexdigest()
@@ -62,7 +62,12 @@ def test_a_download_is_unpacked_checked_and_kept(served, address, published, dig
 
 @pytest.mark.parametrize(
     ("published", "cause"),
-    [("changed.txt", "hash"), ("cut.gz", "unpack"), ("page.zip", "unpack"), ("none", "HTTPError")],
+    [
+        ("changed.txt", "hash"),
+        ("cut.gz", "damaged"),
+        ("page.zip", "damaged"),
+        ("none", "HTTPError"),
+    ],
 )
 def test_a_bad_download_leaves_nothing(address, downloads, published, cause):
     with pytest.raises(DataError, match=f"{cause}.*EMBZOO_DATA"):

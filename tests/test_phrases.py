@@ -45,7 +45,7 @@ def join_once(lines, score, threshold, least):
 )
 def test_joining_equals_the_obvious_version(lines, scoring, least, passes):
     score, threshold = scoring
-    spec = f"phrases{threshold}-score={score}-min{least}-passes{passes}|min1"
+    spec = f"phrases{threshold}-score={score}-min{least}-passes{passes}|min1|sgns"
     for_embzoo = lines
     for _ in range(passes):
         lines = join_once(lines, score, threshold, least)

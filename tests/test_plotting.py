@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import pdist, squareform
 
+from embzoo.artifacts.embedding import Embedding
 from embzoo.errors import DataError, EmbzooError, QueryError, UnknownWordError
-from embzoo.model.embedding import Embedding
 from embzoo.model.space import Space
 from embzoo.plotting import figures
-from embzoo.plotting.labels import label_points
+from embzoo.plotting.figures import label_points
 from embzoo.plotting.neighbourhood import flatten, plot_neighbourhood
 
 WORDS = ["tax", r"$\frac$", "<script>&", "税金", "कर", "_hidden", "bell\x07", "long" * 500]

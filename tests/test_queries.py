@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_array
 
 import embzoo
-from embzoo.corpus.phrase import Phrase
+from embzoo.artifacts.corpus import Phrase
+from embzoo.artifacts.embedding import Embedding
 from embzoo.errors import QueryError
 from embzoo.model import space as space_module
-from embzoo.model.embedding import Embedding
 from embzoo.model.ranking import best_scores
 from embzoo.model.space import Space
 from support import cli_json, run_cli

@@ -48,3 +48,17 @@ def test_stored_rows_of_zeros_are_unknown_words(registry):
     model = registry.load("zeros")
     assert model.words == ["t1w1", "t1w2"] and "absent" not in model
     assert embzoo.load(model.save(registry.home.parent / "saved")).words == model.words
+
+
+@pytest.mark.parametrize("name", [name for name in EXPECTED["models"] if name != "zeros"])
+def test_each_model_rebuilds(registry, name):
+    for path in registry.home.glob("models/*/manifest.json"):
+        path.write_text(path.read_text("utf-8").replace("/texts", FIXTURE.as_posix()), "utf-8")
+    model = registry.load(name)
+    before = model.vectors if model.has_vectors else None
+    if before is not None:
+        registry.discard_vectors(name)
+    rebuilt = embzoo.rebuild(name)
+    after = registry.load(rebuilt.stored_as).vectors
+    # Another processor may round differently.
+    assert rebuilt.identical or before is None or abs(after - before).max() < 1e-3

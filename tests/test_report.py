@@ -13,35 +13,34 @@ from corpora import topic_lines, write_lines
 from embzoo.errors import EmbzooError
 from embzoo.evaluation.outcomes import Outcome
 from embzoo.registry.scores import read_scores
-from embzoo.spec.grid import expand
-from embzoo.studies.report.field import Entrant, Field
-from embzoo.studies.report.gains import find_pairs, gains
+from embzoo.spec.grammar import expand
+from embzoo.studies.report.group import ModelGroup, ScoredModel
 from embzoo.studies.report.tables import settings_table
-from embzoo.studies.report.tuning import Tuner, holm
+from embzoo.studies.report.tuning import Tuner, find_pairs, gains, holm
 from evalsets import model_of, topic_analogies, topic_pairs
 from support import cli_error, cli_json, run_cli
 
 HOSTILE = "=<script>alert(1)<i>$x$&.txt"
 
 
-def entrant(method, spec, right, known=None, seed=0):
+def scored(method, spec, right, known=None, seed=0):
     known = np.ones(len(right), bool) if known is None else known
     outcome = Outcome("", known, known, np.arange(len(right)), None, {"accuracy": right * 1.0})
     stages = [{"name": method, "kind": "factorizer", "options": spec}]
     manifest = {"id": f"{spec}{seed}", "spec": spec, "stages": stages, "backend": "", "device": ""}
-    return Entrant(manifest | {"seed": seed}, spec, {"test": outcome}, {})
+    return ScoredModel(manifest | {"seed": seed}, spec, {"test": outcome}, {})
 
 
-def tune(entrants):
-    field = Field(entrants, None)
+def tune(models):
+    field = ModelGroup(models, None)
     best, tests = Tuner(field).tune(field.measures[0])
     return {row.method: row for row in best}, tests
 
 
 def test_cross_validation_does_not_reward_a_large_grid():
     random = np.random.default_rng(0)
-    luck = [entrant("many", f"win{n}", random.random(400) < 0.5) for n in range(200)]
-    best, (test,) = tune([*luck, entrant("one", "x", np.arange(400) % 2)])
+    luck = [scored("many", f"win{n}", random.random(400) < 0.5) for n in range(200)]
+    best, (test,) = tune([*luck, scored("one", "x", np.arange(400) % 2)])
     assert best["many"].oracle > 0.55
     assert best["many"].cross_validated == pytest.approx(0.5, abs=0.025)
     assert best["one"].cross_validated == pytest.approx(0.5)
@@ -50,10 +49,10 @@ def test_cross_validation_does_not_reward_a_large_grid():
 
 def test_cross_validation_against_a_loop():
     answers = np.random.default_rng(1).random((5, 61))
-    entrants = [entrant("m", f"win{n}", row) for n, row in enumerate(answers)]
-    halves = Field(entrants, None).trials["test"].halves.T.astype(bool)
+    models = [scored("m", f"win{n}", row) for n, row in enumerate(answers)]
+    halves = ModelGroup(models, None).compared["test"].halves.T.astype(bool)
     held_out = [answers[answers[:, half].mean(1).argmax(), ~half].mean() for half in halves]
-    best = tune(entrants)[0]["m"]
+    best = tune(models)[0]["m"]
     assert best.cross_validated == pytest.approx(np.mean(held_out))
     assert (best.oracle, best.best) == (
         pytest.approx(answers.mean(1).max()),
@@ -64,7 +63,7 @@ def test_cross_validation_against_a_loop():
 def test_pairing_finds_a_small_steady_lead():
     base = np.arange(500) % 2 == 0
     ahead = base | (np.arange(500) < 30)
-    best, tests = tune([entrant("a", "a", base), entrant("b", "b", ahead), entrant("c", "c", base)])
+    best, tests = tune([scored("a", "a", base), scored("b", "b", ahead), scored("c", "c", base)])
     assert best["b"].interval[0] < best["a"].interval[1]
     found = {frozenset((t.method, t.other)): t for t in tests}
     assert found[frozenset("ab")].difference == pytest.approx(0.03)
@@ -72,7 +71,7 @@ def test_pairing_finds_a_small_steady_lead():
 
 
 def test_a_clear_lead_stays_significant_among_many_methods():
-    _, tests = tune([entrant(f"m{n}", f"m{n}", np.arange(300) < 25 * n) for n in range(10)])
+    _, tests = tune([scored(f"m{n}", f"m{n}", np.arange(300) < 25 * n) for n in range(10)])
     assert len(tests) == 45 and tests[8].p_holm < 0.01
 
 
@@ -82,18 +81,18 @@ def test_holm():
 
 def test_seeds_are_averaged_and_unknown_items_earn_nothing():
     right, known = np.arange(100) < 50, np.arange(100) < 60
-    entrants = [entrant("a", "a", right), entrant("a", "a", right & False, seed=1)]
-    entrants.append(entrant("b", "b", right, known))
-    best, _ = tune(entrants)
+    models = [scored("a", "a", right), scored("a", "a", right & False, seed=1)]
+    models.append(scored("b", "b", right, known))
+    best, _ = tune(models)
     assert (best["a"].settings, best["a"].oracle) == (1, pytest.approx(25 / 100))
     assert (best["b"].oracle, best["b"].coverage) == (pytest.approx(0.5), 0.6)
-    assert "Coverage differs on test" in Field(entrants, None).notes[0]
+    assert "Coverage differs on test" in ModelGroup(models, None).notes[0]
 
 
 def test_gains_hold_all_else_equal():
     worth = {"win10": 0.1, "dyn": 0.02, "harm": -0.03, "sppmi-k5": -0.2, "cds0.75": 0.05}
     specs = expand("win{2,10}|{dyn,harm,}|{ppmi,sppmi-k5}|{cds0.75,}|svd")[3:]
-    settings = Field([entrant("svd", spec, np.ones(2)) for spec in specs], None).settings
+    settings = ModelGroup([scored("svd", spec, np.ones(2)) for spec in specs], None).settings
     scores = {s: sum(worth.get(stage, 0) for stage in s.spec.split("|")) for s in settings}
     found = list(gains("m", find_pairs(settings), scores))
     assert all(gain.least == gain.most for gain in found)

@@ -6,8 +6,7 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import embzoo
-from embzoo.compute.memory import available_memory
-from embzoo.compute.resources import open_job
+from embzoo.runtime.resources import available_memory, open_job
 from plugin_support import run
 
 VERSION_1 = "4:memory:/job/step\n1:cpu:/\n0::/", "memory", "memory.limit_in_bytes", "total_rss"
@@ -43,12 +42,12 @@ def test_blas_stays_on_one_thread_until_the_last_job_ends(tmp_path):
         return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
 
     with threadpool_limits(2, "blas"), ExitStack() as first:
-        before = blas_threads()
+        assert blas_threads() == {2}
         first.enter_context(open_job(tmp_path))
         with open_job(tmp_path):
             first.close()
-            assert blas_threads() <= {1}
-        assert blas_threads() == before
+            assert blas_threads() == {1}
+        assert blas_threads() == {2}
 
 
 SCIPY_USER = """
@@ -72,4 +71,4 @@ embzoo.apply("latest", "probe")
 def test_a_stage_that_imports_scipy_late_gets_one_blas_thread_too(corpus_file):
     embzoo.build("svd-d4", corpus_file)
     threads = run(sys.executable, "-c", SCIPY_USER, env={"OPENBLAS_NUM_THREADS": "2"})
-    assert set(threads.split()) <= {"1"}
+    assert len(threads.split()) >= 2 and set(threads.split()) == {"1"}

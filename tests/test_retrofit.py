@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import embzoo
 from embzoo.errors import DataError, EmbzooError, SpecError
-from embzoo_builtins.postprocessors.lexicons import read_lexicon
+from embzoo_builtins.postprocessors.retrofitting import read_lexicon
 from vector_files import model_of, unit
 
 LEXICON = "a b c\nb a\nc d é\né é a\n"

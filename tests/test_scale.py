@@ -4,14 +4,12 @@ import numpy as np
 import pytest
 
 import embzoo
-from embzoo.compute.resources import open_job
+from embzoo.artifacts.kernels import count_rows, drop_zeros, outer_cells, subsample
+from embzoo.artifacts.marks import LINE_END
 from embzoo.errors import BuildError
-from embzoo.pairs.drawing import subsample
-from embzoo.pairs.rows import count_rows
-from embzoo.pairs.scoring import drop_zeros, outer_cells
-from embzoo.plugin import LINE_END
-from embzoo_builtins.factorizers.svd.kernels import multiply_rows
+from embzoo.runtime.resources import open_job
 from embzoo_builtins.factorizers.svd.lanczos import BLOCK
+from embzoo_builtins.factorizers.svd.numba_backend import multiply_rows
 
 FAR = 2**31 + 5
 

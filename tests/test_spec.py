@@ -9,8 +9,7 @@ import embzoo
 from embzoo.contracts.catalog import installed
 from embzoo.errors import SpecError
 from embzoo.spec.grammar import spell
-from embzoo.spec.plan import plan
-from embzoo.spec.resolve import resolve
+from embzoo.spec.plan import plan, resolve
 
 
 def option_values(option):

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from embzoo.errors import QueryError
-from embzoo.sql import fields_in, select
+from embzoo.io.sql import fields_in, select
 
 COLUMNS = ["year", "Party", "svd.d", "w+c", "tags", "date", "zip", "full name"]
 ROWS = [
@@ -83,8 +83,8 @@ def test_sort_puts_missing_values_last(sort, rows):
         ("lower(tags) = 'old'", "is a list"),
         ("party = null", "is null"),
         ("'hi' in party", "no list"),
-        ("year > 1) or (year < 1", "brackets"),
-        ("year >", "SQLite says"),
+        ("year > 1) or (year < 1", "no valid SQL"),
+        ("year >", "no valid SQL"),
         ("year > 1; drop table t", "one expression"),
         ("(with recursive r(i) as (select 1 union select i+1 from r) select 1)", "not a query"),
         ("length(zeroblob(1e9)) > 1", "The functions are"),

@@ -8,11 +8,13 @@ from scipy import stats
 
 import embzoo
 from corpora import topic_lines, topic_of, write_lines
-from embzoo.corpus.marks import DOCUMENT_END
+from embzoo.artifacts import documents as documents_module
+from embzoo.artifacts.marks import DOCUMENT_END
+from embzoo.corpus.encode import encode
 from embzoo.corpus.sources import find_source
 from embzoo.errors import CorpusError, DataError, QueryError, UnknownWordError
-from embzoo.pipeline.builder import open_builder
-from embzoo.studies import resampling
+from embzoo.model.space import Space
+from embzoo.runtime.resources import temporary_job
 from embzoo.studies import stability as module
 from support import cli_error, cli_json
 
@@ -26,10 +28,10 @@ def builds(monkeypatch):
     made = []
 
     def spy(*arguments):
-        made.append(resampling.build_unstored(*arguments))
+        made.append(Space(*arguments))
         return made[-1]
 
-    monkeypatch.setattr(module, "build_unstored", spy)
+    monkeypatch.setattr(module, "Space", spy)
     return made
 
 
@@ -44,13 +46,12 @@ def mean_width(result):
 
 @given(DOCUMENTS, DOCUMENTS, st.lists(st.integers(0, 99), min_size=1), st.integers(1, 9))
 def test_a_sample_holds_exactly_the_chosen_documents(monkeypatch, first, second, draws, span):
-    monkeypatch.setattr(resampling, "_SPAN", span)
-    with open_builder(find_source(first)) as one, open_builder(find_source(second)) as other:
-        sides = [resampling.Documents.of(builder.text.chunks) for builder in (one, other)]
-        pool = sides[0].joined(sides[1], one.job)
+    monkeypatch.setattr(documents_module, "_SPAN", span)
+    with temporary_job() as job:
+        pool = encode(find_source(first), job).joined(encode(find_source(second), job), job)
         filled = [document for document in first + second if document]
         chosen = np.array(draws) % len(filled)
-        sample = pool.take(chosen, one.job)
+        sample = pool.take(chosen, job).corpus
         assert len(pool) == len(filled)
         assert texts(sample) == [filled[row] for row in chosen]
         counted = Counter(word for row in chosen for word in filled[row])

@@ -6,11 +6,11 @@ import scipy.sparse as sparse
 from hypothesis import given
 from hypothesis import strategies as st
 
-from embzoo.compute.resources import open_job, serial_scipy
-from embzoo.plugin import Matrix
-from embzoo_builtins.factorizers.svd import decompose as solver
-from embzoo_builtins.factorizers.svd.kernels import add_product, multiply_rows
+from embzoo.artifacts.matrix import Matrix
+from embzoo.runtime.resources import open_job, serial_scipy
+from embzoo_builtins.factorizers.svd import lanczos as solver
 from embzoo_builtins.factorizers.svd.lanczos import BLOCK
+from embzoo_builtins.factorizers.svd.numba_backend import add_product, multiply_rows
 
 
 def as_matrix(dense):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import embzoo
 from embzoo.errors import DataError, SpecError
-from embzoo.spec.grid import expand
+from embzoo.spec.grammar import expand
 from evalsets import topic_pairs
 from support import cli_json, run_cli
 

@@ -15,9 +15,8 @@ from typer.testing import CliRunner
 
 import embzoo
 from embzoo.cli import app
-from embzoo.cli.layout import Column, lay_out
-from embzoo.cli.output import fill, print_table
-from embzoo.cli.progress import Bars
+from embzoo.cli.output import _Column, _fit_table, fill, print_table
+from embzoo.cli.progress import ProgressBars
 from embzoo.errors import EmbzooError, UnknownWordError
 from support import cli_error, run_cli
 from vector_files import model_of
@@ -58,7 +57,7 @@ def test_notes_break_between_words_and_keep_commands_whole():
     st.integers(42, 120),
 )
 def test_a_table_fits_the_screen_and_loses_nothing(columns, screen):
-    first, *rest = lay_out([Column(cells, right=False) for cells in columns], screen)
+    first, *rest = _fit_table([_Column(cells, right=False) for cells in columns], screen)
     text = "\n".join(row for block in (first, *rest) for row in block)
     assert max(map(len, text.split("\n"))) <= screen
     for letter in "ab|":
@@ -84,7 +83,7 @@ def test_a_failed_step_leaves_no_bar(tmp_path):
     (tmp_path / "tiny.txt").write_text("a\nb\n")
     with Progress(console=Console(file=io.StringIO())) as progress:
         with pytest.raises(EmbzooError):
-            embzoo.build("min1|svd-d2", tmp_path / "tiny.txt", listener=Bars(progress))
+            embzoo.build("min1|svd-d2", tmp_path / "tiny.txt", listener=ProgressBars(progress))
         assert not progress.tasks
 
 
@@ -119,7 +118,10 @@ def test_slips_get_a_hint(corpus_file):
 def test_a_missing_file_is_named_plainly(tmp_path):
     model = model_of(tmp_path, {"a": [1, 2]})
     message = cli_error("similar", model.id, "a", "--candidates", "none.txt")
-    assert message == "Error: Cannot use none.txt: No such file or directory.\n"
+    assert (
+        message
+        == "Error: Cannot read none.txt: No such file or directory. Mend that, or leave it out.\n"
+    )
 
 
 @pytest.mark.parametrize("command", ["similar", "eval", "rm", "drift latest"])

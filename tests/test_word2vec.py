@@ -10,17 +10,18 @@ from hypothesis import strategies as st
 import embzoo
 import reference
 from corpora import topic_lines, topic_purity
+from embzoo.artifacts.marks import HOLE, LINE_END
 from embzoo.errors import BuildError, SpecError
-from embzoo.plugin import HOLE, LINE_END
 from embzoo_builtins.factorizers.word2vec import batches, trainer
-from embzoo_builtins.factorizers.word2vec.jax_backend import JaxBackend
-from embzoo_builtins.factorizers.word2vec.numba_backend import NumbaBackend
+from embzoo_builtins.factorizers.word2vec.jax_backend import Backend as JaxBackend
+from embzoo_builtins.factorizers.word2vec.numba_backend import Backend as NumbaBackend
 from embzoo_builtins.factorizers.word2vec.objective import (
     BLOCK,
     Objective,
+    Paths,
     alias_table,
+    huffman_paths,
 )
-from embzoo_builtins.factorizers.word2vec.paths import Paths, huffman_paths
 from support import association_of
 
 METHODS = ["sgns", "cbow", "sghs", "cbowhs"]
@@ -28,7 +29,7 @@ METHODS = ["sgns", "cbow", "sghs", "cbowhs"]
 
 def whole_path(paths, word):
     below = slice(*paths.starts[word : word + 2])
-    forks = [divmod(turn, 2) for turn in paths.turns[word] if turn >= 0]
+    forks = [divmod(turn, 2) for turn in paths.branches[word] if turn >= 0]
     return [*zip(paths.rows[below], paths.labels[below], strict=True), *forks]
 
 
@@ -36,14 +37,14 @@ def objective_loss(tables, objective, drawn, noise):
     """The loss of a stretch of text, pair by pair, with no blocks or tiles."""
     inputs, outputs = tables
     lines = np.cumsum(drawn <= LINE_END)[drawn > LINE_END]
-    words, reach = drawn[drawn > LINE_END], objective.reach
+    words, radius = drawn[drawn > LINE_END], objective.radius
     distance = np.arange(len(words)) - np.arange(len(words))[:, None]
     paired = (
-        (abs(distance) <= reach)
+        (abs(distance) <= radius)
         & (lines == lines[:, None])
         & (np.minimum(words, words[:, None]) > HOLE)
     )
-    band = paired * objective.weights[(distance + reach).clip(0, 2 * reach)]
+    band = paired * objective.weights[(distance + radius).clip(0, 2 * radius)]
     if objective.averages_context:
         sums = band @ inputs[words]
         # As in word2vec: the value is the mean's, but each neighbour gets the sum's gradient.
@@ -169,12 +170,12 @@ def test_huffman_paths_are_an_optimal_prefix_code(counts):
         pending.append(pending.pop() + pending.pop())
         cost += pending[-1]
     assert np.diff(starts) @ counts == cost
-    turns = np.where(labels, 1, -1) * np.random.default_rng(0).normal(size=len(counts))[rows]
-    assert np.multiply.reduceat(1 / (1 + np.exp(-turns)), starts[:-1]).sum() == pytest.approx(1)
+    branches = np.where(labels, 1, -1) * np.random.default_rng(0).normal(size=len(counts))[rows]
+    assert np.multiply.reduceat(1 / (1 + np.exp(-branches)), starts[:-1]).sum() == pytest.approx(1)
 
 
 @given(st.lists(st.integers(1, 1000), min_size=2, max_size=90), st.floats(0, 1))
-def test_forks_leave_the_tree_as_it_was(counts, fork_share):
+def test_top_nodes_leave_the_tree_as_it_was(counts, fork_share):
     counts = np.sort(counts)[::-1].copy()
     shares = np.random.default_rng(0).dirichlet(np.ones(len(counts)))
     paths, passing, forks = Paths.in_tree(counts, shares, fork_share**3, 4)

@@ -2,7 +2,7 @@
 
 import embzoo
 from embzoo.contracts.catalog import installed
-from embzoo.plugin import CorpusSize
+from embzoo.contracts.stage import CorpusSize
 from embzoo.spec.plan import plan
 from support import ROOT, cli_json
 

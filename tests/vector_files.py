@@ -5,8 +5,8 @@ import struct
 import numpy as np
 
 import embzoo
-from embzoo.model.embedding import Embedding
-from embzoo.pipeline.applying import store_child
+from embzoo.artifacts.embedding import Embedding
+from support import store_child
 
 
 def text_file(rows, header=True):
@@ -31,7 +31,7 @@ def model_of(folder, rows, **parts):
     """A stored model with any keys. `parts` are further fields of its embedding."""
     embedding = Embedding(list(rows), np.array(list(rows.values()), np.float32), **parts)
     parent = imported(folder, b"a 1\n", "parent.txt")
-    return store_child(parent, lambda steps: embedding, key=ascii((rows, parts)))
+    return store_child(parent, embedding, key=ascii((rows, parts)))
 
 
 def as_rows(model):

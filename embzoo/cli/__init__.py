@@ -8,18 +8,9 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from embzoo.cli import (
-    building,
-    comparing,
-    models,
-    plugins,
-    queries,
-    specs,
-    studies,
-    upkeep,
-    vectors,
-)
-from embzoo.cli.help import Command, Group
+from embzoo.cli import building, comparing, plugins, queries, registry, studies  # noqa: F401
+from embzoo.cli.help import Group
+from embzoo.cli.options import commands
 from embzoo.cli.output import note, say, warnings_as_notes
 from embzoo.errors import EmbzooError
 
@@ -31,10 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for module in (building, specs, queries, vectors, comparing, studies, models, upkeep, plugins):
-    for command in module.app.registered_commands:
-        command.cls = Command
-    app.add_typer(module.app)
+app.add_typer(commands)
 
 
 def _print_version(asked: bool) -> None:

@@ -1,17 +1,23 @@
-"""The build command."""
-
-from __future__ import annotations
+"""Commands that make models, and that export them."""
 
 import os
 import re
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
-
-import typer
+from typing import TYPE_CHECKING, Annotated, Any
 
 import embzoo
-from embzoo.cli import options
+from embzoo.cli.options import (
+    BUILDING,
+    Corpora,
+    Json,
+    ModelRef,
+    Spec,
+    argument,
+    command,
+    flag,
+    valued,
+)
 from embzoo.cli.output import note, print_json, say
 from embzoo.cli.progress import show_progress
 from embzoo.errors import SpecError
@@ -19,57 +25,25 @@ from embzoo.errors import SpecError
 if TYPE_CHECKING:
     from embzoo.model.model import Model
 
-app = typer.Typer()
 
-
-@app.command(rich_help_panel="Build")
+@command("Build", f"name seed {BUILDING}")
 def build(
-    spec: Annotated[
-        str, typer.Argument(metavar="[SPEC]", help="Stages joined by |, or a preset.")
-    ] = "@default",
-    corpus: options.Corpora = None,
-    name: options.Name = None,
-    seed: options.Seed = 0,
-    threads: options.Threads = None,
-    device: options.Device = "auto",
-    backend: options.Backend = None,
-    memory: options.Memory = None,
-    scheduler: options.Scheduler = None,
-    no_cache: Annotated[bool, typer.Option("--no-cache", help="Recompute every stage.")] = False,
-    text_column: options.TextColumn = None,
-    encoding: options.Encoding = None,
-    unit: options.Unit = None,
-    where: options.Where = None,
-    json: options.Json = False,
-    registry: options.RegistryDir = None,
+    spec: Spec = "@default",
+    corpus: Corpora = None,
+    no_cache: Annotated[bool, flag("--no-cache", "Recompute every stage.")] = False,
+    json: Json = False,
+    **shared: Any,
 ) -> None:
     """Build a model from a spec and a corpus."""
     spec, corpus = spec_and_corpus(spec, corpus)
     with show_progress() as listener:
-        model = embzoo.build(
-            spec,
-            corpus,
-            name=name,
-            seed=seed,
-            threads=threads,
-            device=device,
-            backend=backend,
-            memory=memory,
-            scheduler=scheduler,
-            cache=not no_cache,
-            registry=registry,
-            listener=listener,
-            text_column=text_column,
-            encoding=encoding,
-            unit=unit,
-            where=where,
-        )
+        model = embzoo.build(spec, corpus, cache=not no_cache, listener=listener, **shared)
     if listener.reused:
         note(f"Reused from the cache: {', '.join(dict.fromkeys(listener.reused))}.")
-    present(model, json, registry)
+    present(model, json, shared["registry"])
 
 
-def present(model: Model, json: bool, registry: Path | None) -> None:
+def present(model: "Model", json: bool, registry: Path | None) -> None:
     """End a command that made a model: its id or manifest, and what to try next."""
     if json:
         print_json(model.manifest)
@@ -106,3 +80,63 @@ def _is_corpus(argument: str) -> bool:
         like_path = re.fullmatch(r"-|[^|=]*([/*]|\.[A-Za-z])[^|=]*", argument)
         return bool(like_path) or is_named(argument) or os.path.exists(argument)  # noqa: PTH110
     return False
+
+
+@command("Vectors", "name threads", name="import")
+def import_vectors(
+    file: Annotated[str, argument("FILE", "Compressed or not.")],
+    format: Annotated[
+        str | None, valued("F", "word2vec, word2vec-binary or glove; else by content.")
+    ] = None,
+    encoding: Annotated[str, valued("NAME", "The keys' encoding.")] = "utf-8",
+    unicode_errors: Annotated[
+        str, valued("HOW", "For bad bytes in a key: strict, replace or ignore.")
+    ] = "strict",
+    json: Json = False,
+    **shared: Any,
+) -> None:
+    """Store word2vec, GloVe or fastText .vec vectors as a model."""
+    with show_progress() as listener:
+        shared |= {"format": format, "encoding": encoding, "unicode_errors": unicode_errors}
+        model = embzoo.import_vectors(file, listener=listener, **shared)
+    present(model, json, shared["registry"])
+
+
+@command("Vectors")
+def export(
+    model: ModelRef,
+    file: Annotated[Path, argument("FILE", "Add .gz or .xz to compress.")],
+    format: Annotated[
+        str | None,
+        valued(
+            "F",
+            "By default the suffix tells: word2vec (.txt, .vec), word2vec-binary (.bin), glove "
+            "(.glove), numpy (.npz, .npy), projector (.tsv) or model2vec (a folder).",
+        ),
+    ] = None,
+    escape: Annotated[
+        bool, flag("--escape", "Percent-encode what the format forbids in a key.")
+    ] = False,
+    force: Annotated[bool, flag("--force", "Replace FILE if it exists.")] = False,
+    json: Json = False,
+    **shared: Any,
+) -> None:
+    """Write a model's vectors for another tool."""
+    loaded = embzoo.load(model, **shared)
+    paths = [str(path) for path in loaded.export(file, format, escape=escape, overwrite=force)]
+    if json:
+        return print_json({"id": loaded.id, "paths": paths})
+    say(*paths)
+
+
+@command("Vectors", "name threads scheduler")
+def apply(
+    model: ModelRef,
+    spec: Annotated[str, argument("SPEC", "Post-processors joined by |.")],
+    json: Json = False,
+    **shared: Any,
+) -> None:
+    """Apply post-processors to a stored model, making a child model."""
+    with show_progress() as listener:
+        child = embzoo.apply(model, spec, listener=listener, **shared)
+    present(child, json, shared["registry"])

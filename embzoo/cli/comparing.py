@@ -1,15 +1,24 @@
 """Commands that evaluate and compare methods."""
 
-from __future__ import annotations
-
 import sys
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import embzoo
-from embzoo.cli import completion, options
 from embzoo.cli.building import corpus_or_demo
+from embzoo.cli.options import (
+    BUILDING,
+    TESTING,
+    Corpora,
+    Json,
+    Sets,
+    argument,
+    command,
+    flag,
+    model_argument,
+    valued,
+)
 from embzoo.cli.output import note, print_json, print_table, say
 from embzoo.cli.progress import show_progress
 
@@ -17,70 +26,28 @@ if TYPE_CHECKING:
     from embzoo.registry.scores import Score
     from embzoo.studies.sweep import Sweep
 
-app = typer.Typer()
 
-
-def _testing(*names: str, metavar: str, help: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=help, rich_help_panel="Test sets")
-
-
-Sets = Annotated[
-    list[str] | None,
-    _testing("--set", metavar="NAME_OR_PATH", help="Repeatable; the paper's eight by default."),
-]
-Unknown = Annotated[
-    str, _testing(metavar="RULE", help="drop items with an unknown word, or keep them as wrong.")
-]
-Case = Annotated[str, _testing(metavar="RULE", help="fold letter case, or match words exact.")]
-Top = Annotated[int | None, _testing(metavar="N", help="Know only the N most frequent words.")]
-TaskName = Annotated[str | None, _testing(metavar="NAME", help="The task of your own files.")]
-SetEncoding = Annotated[
-    str | None, _testing(metavar="NAME", help="The encoding of your own files; UTF-8 by default.")
-]
-
-
-@app.command("eval", rich_help_panel="Compare")
+@command("Compare", f"{TESTING} threads", name="eval")
 def evaluate(
     models: Annotated[
-        list[str] | None,
-        typer.Argument(
-            metavar="[MODEL]...",
-            help="Ids, prefixes or names; latest by default.",
-            autocompletion=completion.models,
-        ),
+        list[str] | None, model_argument("[MODEL]...", "Ids, prefixes or names; latest by default.")
     ] = None,
     sets: Sets = None,
-    unknown: Unknown = "drop",
-    case: Case = "fold",
-    top: Top = None,
-    task: TaskName = None,
-    set_encoding: SetEncoding = None,
-    sections: Annotated[bool, typer.Option("--sections", help="Show each section too.")] = False,
-    no_store: Annotated[bool, typer.Option("--no-store", help="Do not store the scores.")] = False,
-    listing: Annotated[bool, typer.Option("--list", help="List the named sets.")] = False,
-    threads: options.Threads = None,
-    json: options.Json = False,
-    registry: options.RegistryDir = None,
+    sections: Annotated[bool, flag("--sections", "Show each section too.")] = False,
+    no_store: Annotated[bool, flag("--no-store", "Do not store the scores.")] = False,
+    listing: Annotated[bool, flag("--list", "List the named sets.")] = False,
+    json: Json = False,
+    **shared: Any,
 ) -> None:
     """Score models on test sets. Several are compared on the items that they share."""
     if listing:
         return _list_sets(json)
-    scores = embzoo.evaluate(
-        models or ["latest"],
-        sets or None,
-        unknown=unknown,
-        case=case,
-        top=top,
-        task=task,
-        set_encoding=set_encoding,
-        store=not no_store,
-        threads=threads,
-        registry=registry,
-    )
+    scores = embzoo.evaluate(models or ["latest"], sets or None, store=not no_store, **shared)
     if json:
         return print_json(scores)
-    names = {model: name for name, model in embzoo.Registry(registry).names().items()}
+    names = {model: name for name, model in embzoo.Registry(shared["registry"]).names().items()}
     _print_scores(scores, names, sections)
+    unknown, case = shared["unknown"], shared["case"]
     note(
         f"Unknown words: {'items dropped' if unknown == 'drop' else 'items kept, as wrong'}. "
         f"Letter case: {'folded' if case == 'fold' else 'exact'}."
@@ -102,7 +69,7 @@ def _list_sets(json: bool) -> None:
     print_table(list(rows[0]), cells)
 
 
-def _print_scores(scores: list[Score], names: dict[str, str], sections: bool) -> None:
+def _print_scores(scores: "list[Score]", names: dict[str, str], sections: bool) -> None:
     by_measure: dict[tuple[str, str], list[list[object]]] = {}
     for row in scores:
         model = names.get(row["model"], row["model"])
@@ -116,40 +83,22 @@ def _print_scores(scores: list[Score], names: dict[str, str], sections: bool) ->
     print_table(headers, [line for lines in by_measure.values() for line in lines])
 
 
-@app.command(rich_help_panel="Compare")
+@command("Compare", f"{TESTING} {BUILDING}")
 def sweep(
-    grid: Annotated[
-        str, typer.Argument(metavar="GRID", help='A spec with alternatives: "win{2,5}|{dyn,}|svd".')
-    ],
-    corpus: options.Corpora = None,
+    grid: Annotated[str, argument("GRID", 'A spec with alternatives: "win{2,5}|{dyn,}|svd".')],
+    corpus: Corpora = None,
     sets: Sets = None,
-    seed: Annotated[
-        list[int] | None, typer.Option(metavar="N", help="A seed; repeatable. 0 by default.")
-    ] = None,
-    seeds: Annotated[int | None, typer.Option(metavar="N", help="Use N seeds, from 0 up.")] = None,
+    seed: Annotated[list[int] | None, valued("N", "A seed; repeatable. 0 by default.")] = None,
+    seeds: Annotated[int | None, valued("N", "Use N seeds, from 0 up.")] = None,
     no_vectors: Annotated[
-        bool, typer.Option("--no-vectors", help="Keep only the manifests and scores.")
+        bool, flag("--no-vectors", "Keep only the manifests and scores.")
     ] = False,
-    no_eval: Annotated[bool, typer.Option("--no-eval", help="Build without scoring.")] = False,
+    no_eval: Annotated[bool, flag("--no-eval", "Build without scoring.")] = False,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Show the work and the disk needed, and stop.")
+        bool, flag("--dry-run", "Show the work and the disk needed, and stop.")
     ] = False,
-    unknown: Unknown = "drop",
-    case: Case = "fold",
-    top: Top = None,
-    task: TaskName = None,
-    set_encoding: SetEncoding = None,
-    threads: options.Threads = None,
-    device: options.Device = "auto",
-    backend: options.Backend = None,
-    memory: options.Memory = None,
-    scheduler: options.Scheduler = None,
-    text_column: options.TextColumn = None,
-    encoding: options.Encoding = None,
-    unit: options.Unit = None,
-    where: options.Where = None,
-    json: options.Json = False,
-    registry: options.RegistryDir = None,
+    json: Json = False,
+    **shared: Any,
 ) -> None:
     """Build and score every spec of a grid. Run it again to resume."""
     if seed and seeds is not None:
@@ -165,22 +114,8 @@ def sweep(
             seeds=seed or range(1 if seeds is None else seeds),
             keep_vectors=not no_vectors,
             dry_run=dry_run,
-            unknown=unknown,
-            case=case,
-            top=top,
-            task=task,
-            set_encoding=set_encoding,
-            threads=threads,
-            device=device,
-            backend=backend,
-            memory=memory,
-            scheduler=scheduler,
-            registry=registry,
             listener=listener,
-            text_column=text_column,
-            encoding=encoding,
-            unit=unit,
-            where=where,
+            **shared,
         )
     if json:
         print_json(done)
@@ -190,7 +125,7 @@ def sweep(
         raise typer.Exit(1)
 
 
-def _print_sweep(done: Sweep) -> None:
+def _print_sweep(done: "Sweep") -> None:
     from collections import Counter
 
     from rich.filesize import decimal
@@ -220,26 +155,17 @@ def _print_sweep(done: Sweep) -> None:
         note("That may not fit. Use --no-vectors, or lower $EMBZOO_CACHE_SIZE.")
 
 
-@app.command(rich_help_panel="Compare")
+@command("Compare")
 def report(
     sets: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="NAME", help="Only these stored sets, and their mean."),
+        list[str] | None, valued("NAME", "Only these stored sets, and their mean.", "--set")
     ] = None,
-    by: Annotated[
-        str | None, typer.Option(metavar="MEASURE", help="The measure to lead with; else a mean.")
-    ] = None,
-    where: Annotated[
-        str | None, typer.Option(metavar="EXPR", help="Only the models that match, as in list.")
-    ] = None,
-    html: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Write one page with plots.")
-    ] = None,
-    csv: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Write every table as CSV; - for stdout.")
-    ] = None,
-    json: options.Json = False,
-    registry: options.RegistryDir = None,
+    by: Annotated[str | None, valued("MEASURE", "The measure to lead with; else a mean.")] = None,
+    where: Annotated[str | None, valued("EXPR", "Only the models that match, as in list.")] = None,
+    html: Annotated[str | None, valued("FILE", "Write one page with plots.")] = None,
+    csv: Annotated[str | None, valued("FILE", "Write every table as CSV; - for stdout.")] = None,
+    json: Json = False,
+    **shared: Any,
 ) -> None:
     """Compare methods, each tuned by cross-validation, with tests of significance."""
     from embzoo.studies.report import tables
@@ -247,7 +173,7 @@ def report(
     if json and csv == "-":
         raise typer.BadParameter("--json and --csv - both print to stdout. Give --csv a file.")
     file = None if csv == "-" else csv
-    made = embzoo.report(sets, by=by, where=where, html=html, csv=file, registry=registry)
+    made = embzoo.report(sets, by=by, where=where, html=html, csv=file, **shared)
     if json:
         print_json(made)
     elif csv == "-":

@@ -6,6 +6,8 @@ from typing import Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
+_PANELS = ("Build", "Query", "Vectors", "Compare", "Study", "Registry", "Plugins")
+
 
 class Command(TyperCommand):
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
@@ -25,13 +27,31 @@ class Command(TyperCommand):
 
 
 class Group(TyperGroup):
+    def get_command(self, ctx: Any, name: str) -> Any:
+        return super().get_command(ctx, name) or _plugin_commands().get(name)
+
     def format_help(self, ctx: Any, formatter: Any) -> None:
-        sections: dict[str, list[tuple[str, str]]] = {}
-        widest = max(map(len, self.commands))
-        for name, command in self.commands.items():
+        sections: dict[str, list[tuple[str, str]]] = {panel: [] for panel in _PANELS}
+        commands = {**self.commands, **_plugin_commands(), **self.commands}
+        widest = max(map(len, commands))
+        for name, command in commands.items():
             summary = (command.help or "").partition("\n\n")[0]
-            sections.setdefault(_panel(command), []).append((name.ljust(widest), summary))
+            sections[_panel(command)].append((name.ljust(widest), summary))
         _write_help(self, ctx, formatter, sections)
+
+
+def _plugin_commands() -> dict[str, Any]:
+    from importlib.metadata import entry_points
+
+    # Loading the plugins would double the time that help takes.
+    if all(entry.module.startswith("embzoo_builtins") for entry in entry_points(group="embzoo")):
+        return {}
+    from embzoo.contracts.catalog import installed
+
+    app = typer.Typer(rich_markup_mode=None)
+    for name, function in installed().commands.items():
+        app.command(name, rich_help_panel="Plugins")(function)
+    return dict(typer.main.get_group(app).commands)
 
 
 def _write_help(

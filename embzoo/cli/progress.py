@@ -7,13 +7,13 @@ from contextlib import contextmanager
 from typing import Any
 
 from embzoo.cli.output import console, fill, note
-from embzoo.compute.progress import Listener
 from embzoo.display import visible
+from embzoo.runtime.job import Listener
 
 _SECONDS_BETWEEN_LINES = 10
 
 
-class Lines(Listener):
+class ProgressLines(Listener):
     """A line for each finished step, and one now and then during a long step."""
 
     _least_seconds = 0.0
@@ -45,7 +45,7 @@ class Lines(Listener):
         note(message)
 
 
-class Bars(Lines):
+class ProgressBars(ProgressLines):
     """A bar for each running step. One that took no time leaves no line."""
 
     _least_seconds = 0.05
@@ -80,9 +80,9 @@ class Bars(Lines):
 
 
 @contextmanager
-def show_progress() -> Iterator[Lines]:
+def show_progress() -> Iterator[ProgressLines]:
     if not sys.stderr.isatty():
-        yield Lines()
+        yield ProgressLines()
         return
     from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 
@@ -96,4 +96,4 @@ def show_progress() -> Iterator[Lines]:
         refresh_per_second=5,
         redirect_stdout=False,
     ) as progress:
-        yield Bars(progress)
+        yield ProgressBars(progress)

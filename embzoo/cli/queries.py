@@ -1,41 +1,32 @@
 """Commands that ask a model about words."""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
-
-import typer
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import embzoo
-from embzoo.cli import options
+from embzoo.cli.options import Json, ModelRef, Plot, argument, command, valued
 from embzoo.cli.output import note, print_json, print_table
-from embzoo.errors import DataError, check_count
+from embzoo.errors import check_count
 
 if TYPE_CHECKING:
     from embzoo.model.model import Model
 
-app = typer.Typer()
-Count = Annotated[int, typer.Option("-n", metavar="N", help="How many answers to give.")]
-Candidates = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Answer only with its words, one on each line.")
-]
+Count = Annotated[int, valued("N", "How many answers to give.", "-n")]
+Candidates = Annotated[Path | None, valued("FILE", "Answer only with its words, one on each line.")]
 
 
-@app.command(rich_help_panel="Query")
+@command("Query")
 def similar(
-    model: options.ModelRef,
-    words: Annotated[list[str], typer.Argument(metavar="WORD...")],
+    model: ModelRef,
+    words: Annotated[list[str], argument("WORD...")],
     count: Count = 10,
     candidates: Candidates = None,
-    plot: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Also draw them: .png, .svg or .pdf.")
-    ] = None,
-    json: options.Json = False,
-    registry: options.RegistryDir = None,
+    plot: Plot = None,
+    json: Json = False,
+    **shared: Any,
 ) -> None:
     """List the nearest neighbours of each word."""
-    loaded = embzoo.load(model, registry=registry)
+    loaded = embzoo.load(model, **shared)
     words, allowed = loaded.respell(words, note), _read_candidates(candidates, loaded)
     answers = loaded.neighbours(words, count, candidates=allowed)
     rows = [(word, *near) for word, best in zip(words, answers, strict=True) for near in best]
@@ -51,23 +42,22 @@ def similar(
     print_table(["query", "word", "cosine"][skip:], [row[skip:] for row in rows])
 
 
-@app.command(rich_help_panel="Query")
+@command("Query")
 def analogy(
-    model: options.ModelRef,
-    a: Annotated[str, typer.Argument(metavar="A")],
-    a2: Annotated[str, typer.Argument(metavar="A2")],
-    b: Annotated[str, typer.Argument(metavar="B")],
+    model: ModelRef,
+    a: Annotated[str, argument("A")],
+    a2: Annotated[str, argument("A2")],
+    b: Annotated[str, argument("B")],
     count: Count = 10,
     objective: Annotated[
-        Literal["3cosadd", "3cosmul"],
-        typer.Option(metavar="NAME", case_sensitive=False, help="3cosadd or 3cosmul."),
+        Literal["3cosadd", "3cosmul"], valued("NAME", "3cosadd or 3cosmul.", case_sensitive=False)
     ] = "3cosadd",
     candidates: Candidates = None,
-    json: options.Json = False,
-    registry: options.RegistryDir = None,
+    json: Json = False,
+    **shared: Any,
 ) -> None:
     """A is to A2 as B is to what?"""
-    loaded = embzoo.load(model, registry=registry)
+    loaded = embzoo.load(model, **shared)
     allowed = _read_candidates(candidates, loaded)
     a, a2, b = loaded.respell([a, a2, b], note)
     answers = loaded.analogy(a, a2, b, count, objective, candidates=allowed)
@@ -76,19 +66,17 @@ def analogy(
     print_table(["word", "score"], answers)
 
 
-@app.command(rich_help_panel="Query")
+@command("Query")
 def phrases(
-    model: options.ModelRef,
-    count: Annotated[
-        int | None, typer.Option("-n", metavar="N", help="Only the best N of each pass.")
-    ] = None,
-    json: options.Json = False,
-    registry: options.RegistryDir = None,
+    model: ModelRef,
+    count: Annotated[int | None, valued("N", "Only the best N of each pass.", "-n")] = None,
+    json: Json = False,
+    **shared: Any,
 ) -> None:
     """List the phrases that a model joined, best first in each pass."""
     if count is not None:
         check_count(count, "phrase")
-    joined = embzoo.load(model, registry=registry).phrases
+    joined = embzoo.load(model, **shared).phrases
     passes = sorted({phrase.round for phrase in joined})
     rows = [row for turn in passes for row in [p for p in joined if p.round == turn][:count]]
     if json:
@@ -100,11 +88,13 @@ def phrases(
         note("The model has no phrases. Build one with the stage `phrases` in its spec.")
 
 
-def _read_candidates(path: Path | None, model: Model) -> list[str] | None:
+def _read_candidates(path: Path | None, model: "Model") -> list[str] | None:
+    from embzoo.io.files import read_text
+
     if path is None:
         return None
-    try:
-        lines = path.read_text("utf-8-sig").split("\n")
-    except UnicodeError as error:
-        raise DataError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
-    return [line if line in model else line.strip() for line in lines if line.strip()]
+    return [
+        line if line in model else line.strip()
+        for line in read_text(path).split("\n")
+        if line.strip()
+    ]

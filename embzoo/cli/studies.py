@@ -1,16 +1,13 @@
 """Commands that study a corpus through its models."""
 
-from __future__ import annotations
-
-from pathlib import Path
 from textwrap import shorten
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 import embzoo
-from embzoo.cli import completion, options
 from embzoo.cli.building import spec_and_corpus
+from embzoo.cli.options import BUILDING, Corpora, Json, Plot, Spec, command, model_argument, valued
 from embzoo.cli.output import note, print_json, print_table, say, screen_width
 from embzoo.cli.progress import show_progress
 
@@ -18,41 +15,21 @@ if TYPE_CHECKING:
     from embzoo.studies.drift import Drift
     from embzoo.studies.stability import Stability
 
-app = typer.Typer()
-Plot = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Also draw a picture: .png, .svg or .pdf.")
-]
 
-
-@app.command(rich_help_panel="Study")
+@command("Study", f"seed {BUILDING}")
 def stability(
-    words: Annotated[
-        list[str], typer.Option("--word", metavar="WORD", help="A word to study; may be repeated.")
-    ],
-    spec: Annotated[
-        str, typer.Argument(metavar="[SPEC]", help="Stages joined by |, or a preset.")
-    ] = "@default",
-    corpus: options.Corpora = None,
-    runs: Annotated[int, typer.Option(metavar="N", help="How many times to rebuild.")] = 20,
-    count: Annotated[int, typer.Option("-n", metavar="N", help="The size of the top.")] = 10,
+    words: Annotated[list[str], valued("WORD", "A word to study; may be repeated.", "--word")],
+    spec: Spec = "@default",
+    corpus: Corpora = None,
+    runs: Annotated[int, valued("N", "How many times to rebuild.")] = 20,
+    count: Annotated[int, valued("N", "The size of the top.", "-n")] = 10,
     vary: Annotated[
         Literal["documents", "seed"],
-        typer.Option(
-            metavar="WHAT", case_sensitive=False, help="documents (and the seed), or seed alone."
-        ),
+        valued("WHAT", "documents (and the seed), or seed alone.", case_sensitive=False),
     ] = "documents",
     plot: Plot = None,
-    seed: options.Seed = 0,
-    threads: options.Threads = None,
-    device: options.Device = "auto",
-    backend: options.Backend = None,
-    memory: options.Memory = None,
-    text_column: options.TextColumn = None,
-    encoding: options.Encoding = None,
-    unit: options.Unit = None,
-    where: options.Where = None,
-    json: options.Json = False,
-    registry: options.RegistryDir = None,
+    json: Json = False,
+    **shared: Any,
 ) -> None:
     """Resample a corpus to see which of a word's neighbours stay."""
     spec, corpus = spec_and_corpus(spec, corpus)
@@ -65,22 +42,13 @@ def stability(
             topn=count,
             vary=vary,
             plot=plot,
-            seed=seed,
-            threads=threads,
-            device=device,
-            backend=backend,
-            memory=memory,
-            registry=registry,
             listener=listener,
-            text_column=text_column,
-            encoding=encoding,
-            unit=unit,
-            where=where,
+            **shared,
         )
     return print_json(result) if json else _print_stability(result)
 
 
-def _print_stability(result: Stability) -> None:
+def _print_stability(result: "Stability") -> None:
     varied = "seeds" if result.vary == "seed" else f"resamples of {result.documents:,} documents"
     note(f"{result.runs} {varied}. Low and high bound a 95% interval.")
     for word in result.words:
@@ -96,34 +64,19 @@ def _print_stability(result: Stability) -> None:
         )
 
 
-@app.command(rich_help_panel="Study")
+@command("Study", "seed threads")
 def drift(
-    first: Annotated[
-        str,
-        typer.Argument(
-            metavar="A", help="A model: its id or name.", autocompletion=completion.models
-        ),
-    ],
-    second: Annotated[
-        str,
-        typer.Argument(
-            metavar="B", help="The model to compare it with.", autocompletion=completion.models
-        ),
-    ],
+    first: Annotated[str, model_argument("A", "A model: its id or name.")],
+    second: Annotated[str, model_argument("B", "The model to compare it with.")],
     words: Annotated[
-        list[str] | None,
-        typer.Option("--word", metavar="WORD", help="Show this word instead; may be repeated."),
+        list[str] | None, valued("WORD", "Show this word instead; may be repeated.", "--word")
     ] = None,
-    count: Annotated[int, typer.Option("-n", metavar="N", help="How many words to list.")] = 20,
+    count: Annotated[int, valued("N", "How many words to list.", "-n")] = 20,
     by: Annotated[
         Literal["both", "cosine", "overlap"],
-        typer.Option(
-            metavar="MEASURE", case_sensitive=False, help="Rank by cosine, overlap or both."
-        ),
+        valued("MEASURE", "Rank by cosine, overlap or both.", case_sensitive=False),
     ] = "both",
-    min_count: Annotated[
-        int, typer.Option(metavar="N", help="Rank only words this frequent in both corpora.")
-    ] = 20,
+    min_count: Annotated[int, valued("N", "Rank only words this frequent in both corpora.")] = 20,
     control: Annotated[
         bool | None,
         typer.Option(
@@ -131,14 +84,10 @@ def drift(
             "by default, if the corpora are at hand and not large."
         ),
     ] = None,
-    store: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Store B, aligned to A, under this name.")
-    ] = None,
+    store: Annotated[str | None, valued("NAME", "Store B, aligned to A, under this name.")] = None,
     plot: Plot = None,
-    seed: options.Seed = 0,
-    threads: options.Threads = None,
-    json: options.Json = False,
-    registry: options.RegistryDir = None,
+    json: Json = False,
+    **shared: Any,
 ) -> None:
     """Align two models, and list the words that changed most."""
     with show_progress() as listener:
@@ -152,10 +101,8 @@ def drift(
             control=control,
             store=store,
             plot=plot,
-            seed=seed,
-            threads=threads,
-            registry=registry,
             listener=listener,
+            **shared,
         )
     if json:
         return print_json(result)
@@ -164,7 +111,7 @@ def drift(
         note(f"Stored {second}, aligned to {first}, as {store} ({result.aligned}).")
 
 
-def _print_drift(result: Drift) -> None:
+def _print_drift(result: "Drift") -> None:
     rows: list[list[object]] = []
     # As many neighbours as fit on the line, beside the longest word and the figures.
     room = min(screen_width(), 110) - max(len(change.word) for change in result.words) - 37

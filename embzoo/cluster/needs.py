@@ -69,9 +69,7 @@ class Needs:
 
 def _code(catalog: Catalog, used: set[str]) -> Iterator[tuple[str, _Code]]:
     for plugin in catalog.plugins:
-        for stage in plugin.declared.stages:
-            if (name := f"stage {stage.name}") in used:
-                yield name, _Code(plugin.origin, catalog.source(stage), stage.revision)
-        for task in plugin.declared.tasks:
-            if (name := f"task {task}") in used:
-                yield name, _Code(plugin.origin, plugin.source)
+        for noun, name, declared in plugin.declared:
+            if f"{noun} {name}" in used:
+                source = catalog.source(declared)
+                yield f"{noun} {name}", _Code(plugin.origin, source, declared.revision)

@@ -1,13 +1,19 @@
 """Finds the installed plugins and holds what they declare."""
 
-from collections.abc import Iterator
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
+from itertools import chain
+from types import ModuleType
 from typing import Any, Generic, TypeVar
 
+import pluggy
+
 from embzoo.contracts import hooks
-from embzoo.contracts.declarations import Declarations, check_declaration, read_declarations
+from embzoo.contracts.declarations import check_declaration, named, refuse_stray_hooks
 from embzoo.contracts.stage import Stage
 from embzoo.errors import PluginError, SpecError, did_you_mean
 
@@ -30,18 +36,29 @@ class Origin:
         return f"{self.package} {self.version}".strip()
 
 
-@dataclass(frozen=True)
+@dataclass
 class Plugin:
-    """An entry point, or a stage that a script registered."""
+    """An entry point, or something that a script registered."""
 
     origin: Origin
     module: str
-    declared: Declarations = field(default_factory=Declarations)
+    hooks: object = None
+    """What the manager holds. `None` if the plugin failed to load."""
+    declared: list[tuple[str, str, Any]] = field(default_factory=list)
+    """The noun, name and value of each thing that it offers."""
     source: str | None = None
     """The hash of a third-party package's files when it was loaded."""
     failure: str | None = None
-    """Why it failed to load. It then declares nothing."""
-    registered: bool = False
+
+    def offers(self, noun: str) -> list[Any]:
+        return list(dict.fromkeys(thing for kind, _, thing in self.declared if kind == noun))
+
+    def names(self, noun: str) -> list[str]:
+        return [
+            name
+            for kind, name, thing in self.declared
+            if kind == noun and getattr(thing, "name", name) == name
+        ]
 
 
 class Names(dict[str, T], Generic[T]):
@@ -67,30 +84,44 @@ class Names(dict[str, T], Generic[T]):
 
 
 class Catalog:
-    """Stages, presets and tasks by name."""
+    """One pluggy manager, and by name all that its hooks give once every wrapper has run."""
 
-    def __init__(self, plugins: list[Plugin] | None = None) -> None:
-        self._index(plugins or [])
+    def __init__(self, plugins: Iterable[Plugin] = ()) -> None:
+        self.manager = pluggy.PluginManager(hooks.PROJECT)
+        self.manager.add_hookspecs(hooks.Hooks)
+        self.manager.hook.embzoo_configure.call_historic(kwargs={"manager": self.manager})
+        self.plugins: list[Plugin] = []
+        self._index()
+        for plugin in plugins:
+            if plugin.hooks is not None:
+                self.add(plugin.hooks, plugin.origin)
 
-    def add(self, plugin: object, origin: Origin) -> None:
+    def add(self, implementations: object, origin: Origin) -> Plugin:
         """Take in all that one plugin declares, or nothing of it."""
-        declared = read_declarations(plugin)
-        module, source = getattr(plugin, "__name__", type(plugin).__module__), None
-        if not origin.built_in:
-            from embzoo.contracts.fingerprints import package_hash
-
-            _refuse_defaults(declared.stages)
-            # Hashed now, since this process keeps running the old code if a file changes later.
-            bases = [base.__module__ for stage in declared.stages for base in stage.__mro__]
-            source = package_hash([module, *bases])
-        self._index([*self.plugins, Plugin(origin, module, declared, source)])
+        module = getattr(implementations, "__name__", type(implementations).__module__)
+        plugin = Plugin(origin, module, implementations)
+        refuse_stray_hooks(implementations, self.manager)
+        taken = self.manager.has_plugin(origin.package)
+        self.plugins.append(plugin)
+        try:
+            self.manager.register(
+                implementations, f"{origin.package}:{id(plugin)}" if taken else origin.package
+            )
+            self.manager.check_pending()
+            self._declare(plugin)
+            self._index()
+        except BaseException:
+            self._remove(plugin)
+            raise
+        return plugin
 
     def load(self, entry: EntryPoint) -> None:
-        """Add an installed plugin. One that fails is recorded, and harms no other."""
+        """Add an installed plugin, unless it is blocked. One that fails harms no other."""
         assert entry.dist is not None
         origin = Origin(entry.dist.name, entry.dist.version)
         try:
-            self.add(entry.load(), origin)
+            if not self.manager.is_blocked(origin.package):
+                self.add(entry.load(), origin)
         except (Exception, SystemExit) as error:
             if origin.built_in:
                 raise
@@ -106,21 +137,22 @@ class Catalog:
         check_declaration(stage)
         if stage in self.origins:
             return
-        _refuse_defaults([stage])
         origin = Origin(stage.__module__, "")
-        others = [
-            plugin
-            for plugin in self.plugins
-            if plugin.origin != origin or plugin.declared.stages[0].name != stage.name
-        ]
-        taken = Catalog(others)._by_name.origins
-        if name := next((name for name in (stage.name, *stage.aliases) if name in taken), None):
-            raise PluginError(
-                f"{stage.__name__} in {origin} cannot be named {name!r}: "
-                f"{taken[name]} has a stage of that name. Choose another."
-            )
-        plugin = Plugin(origin, stage.__module__, Declarations([stage]), registered=True)
-        self._index([*others, plugin])
+        same = [p for p in self.plugins if p.origin == origin and p.names("stage") == [stage.name]]
+        for name in (stage.name, *stage.aliases):
+            if name in self._by_name and not any(
+                self._by_name.get(name) in p.offers("stage") for p in same
+            ):
+                raise PluginError(
+                    f"{stage.__name__} in {origin} cannot be named {name!r}: "
+                    f"{self._by_name.origins[name]} has a stage of that name. Choose another."
+                )
+        _refuse_defaults([stage])
+        for plugin in same:
+            self._remove(plugin)
+        holder = ModuleType(stage.__module__)
+        setattr(holder, hooks.STAGE_HOOKS[stage.kind], hooks.hookimpl(lambda: [stage]))
+        self.add(holder, origin)
 
     @property
     def stages(self) -> list[type[Stage]]:
@@ -142,51 +174,88 @@ class Catalog:
             raise SpecError(f"There is no preset @{name}. The presets are {known}.{self._excuses}")
         return self.presets[name]
 
-    def source(self, stage: type[Stage]) -> str | None:
-        """The hash of a third-party stage's code. A built-in one has its revision instead."""
-        plugin = next(plugin for plugin in self.plugins if stage in plugin.declared.stages)
-        if not plugin.registered:
+    def source(self, declared: type) -> str | None:
+        """The hash of a third-party class's code. A built-in one has its revision instead."""
+        plugin = self._owners[declared]
+        if plugin.origin.version:
             return plugin.source
         from embzoo.contracts.fingerprints import class_hash
 
-        return class_hash(stage)
+        return class_hash(declared)
 
-    def identity(self, stage: Stage) -> list[object]:
-        """What, beside its options, decides a stage's result."""
-        source = self.source(type(stage))
-        code = [] if source is None else [self.origins[type(stage)].version, source]
-        return [stage.name, stage.revision, *code]
+    def identity(self, declared: Any) -> list[object]:
+        """What, beside its options and inputs, decides the result of a stage, task or reader."""
+        source = self.source(declared)
+        code = [] if source is None else [self._owners[declared].origin.version, source]
+        return [declared.name, declared.revision, *code]
 
     def clashes(self, plugin: Plugin) -> Iterator[str]:
         """A sentence for each of the plugin's names that another plugin has too."""
-        declared = plugin.declared
-        stages = [name for stage in declared.stages for name in (stage.name, *stage.aliases)]
-        for table, names in (
-            (self._by_name, stages),
-            (self.presets, declared.presets),
-            (self.tasks, declared.tasks),
-        ):
-            yield from (table.clashes[name] for name in names if name in table.clashes)
+        for noun, name, _ in plugin.declared:
+            if name in self._tables[noun].clashes:
+                yield self._tables[noun].clashes[name]
 
     @property
     def _excuses(self) -> str:
         return "".join(f" {plugin.failure}" for plugin in self.plugins if plugin.failure)
 
-    def _index(self, plugins: list[Plugin]) -> None:
-        self.plugins = list(plugins)
-        self.origins: dict[type[Stage], Origin] = {}
-        self.presets = Names[str]("preset")
-        self.tasks = Names[Any]("task")
-        self._by_name = Names[type[Stage]]("stage")
-        for plugin in plugins:
-            for stage in plugin.declared.stages:
-                self.origins.setdefault(stage, plugin.origin)
-                for name in (stage.name, *stage.aliases):
-                    self._by_name.claim(name, stage, plugin.origin)
-            for name, spec in plugin.declared.presets.items():
-                self.presets.claim(name, spec, plugin.origin)
-            for name, task in plugin.declared.tasks.items():
-                self.tasks.claim(name, task, plugin.origin)
+    def _remove(self, plugin: Plugin) -> None:
+        if self.manager.is_registered(plugin.hooks):
+            self.manager.unregister(plugin.hooks)
+        self._index()
+
+    def _declare(self, plugin: Plugin) -> None:
+        """Check a plugin's own results, so that a fault is laid to it and to no other."""
+        for hook, noun in hooks.NOUNS.items():
+            for own in getattr(self.manager.hook, hook).get_hookimpls():
+                if own.plugin is plugin.hooks and not (own.wrapper or own.hookwrapper):
+                    returned = own.function()
+                    plugin.declared += [
+                        (noun, *pair) for pair in named(hook, () if returned is None else returned)
+                    ]
+        for (noun, name), times in Counter(thing[:2] for thing in plugin.declared).items():
+            if times > 1:
+                raise PluginError(f"Two {noun}s are both named {name!r}. Rename one.")
+        if not plugin.origin.built_in:
+            _refuse_defaults(plugin.offers("stage"))
+        if plugin.origin.version and not plugin.origin.built_in:
+            from embzoo.contracts.fingerprints import package_hash
+
+            # Hashed now, since this process keeps running the old code if a file changes later.
+            bases = [
+                b.__module__ for *_, thing in plugin.declared for b in getattr(thing, "__mro__", ())
+            ]
+            plugin.source = package_hash([plugin.module, *bases])
+
+    def _index(self) -> None:
+        self.plugins = [p for p in self.plugins if p.failure or self.manager.is_registered(p.hooks)]
+        self._tables = {noun: Names[Any](noun) for noun in hooks.NOUNS.values()}
+        self._owners: dict[Any, Plugin] = {}
+        for hook, noun in hooks.NOUNS.items():
+            caller = getattr(self.manager.hook, hook)
+            # Readers and formats are tried in the hook's order; the rest is listed as loaded.
+            for returned in caller()[:: 1 if noun in ("reader", "format") else -1]:
+                for name, thing in named(hook, returned):
+                    self._owners[thing] = owner = self._owner((noun, name, thing), caller)
+                    self._tables[noun].claim(name, thing, owner.origin)
+        self._by_name: Names[type[Stage]] = self._tables["stage"]
+        self.presets: Names[str] = self._tables["preset"]
+        self.tasks, self.readers, self.formats, self.commands = (
+            self._tables[noun] for noun in ("task", "reader", "format", "command")
+        )
+        self.origins: dict[type[Stage], Origin] = {
+            thing: owner.origin
+            for thing, owner in self._owners.items()
+            if isinstance(thing, type) and issubclass(thing, Stage)
+        }
+
+    def _owner(self, entry: tuple[str, str, Any], caller: pluggy.HookCaller) -> Plugin:
+        """The plugin that declared a thing, or else the outermost wrapper, which made it."""
+        wrappers = [i.plugin for i in caller.get_hookimpls() if i.wrapper or i.hookwrapper]
+        declaring = (p for p in self.plugins if entry in p.declared)
+        wrapping = (p for p in self.plugins if wrappers and p.hooks is wrappers[-1])
+        naming = (p for p in self.plugins if entry[1] in p.names(entry[0]))  # new in each call
+        return next(chain(declaring, wrapping, naming))
 
 
 def _refuse_defaults(stages: list[type[Stage]]) -> None:
@@ -206,6 +275,8 @@ def installed() -> Catalog:
         return entry.dist is None or entry.dist.name != hooks.PROJECT, entry.value
 
     catalog = Catalog()
+    for package in os.environ.get("EMBZOO_BLOCK", "").replace(",", " ").split():
+        catalog.manager.set_blocked(package)
     for entry in sorted(entry_points(group=hooks.PROJECT), key=place):
         catalog.load(entry)
     return catalog

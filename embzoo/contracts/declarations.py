@@ -3,17 +3,18 @@
 import inspect
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from functools import cache
+from inspect import isabstract
 from typing import Any, get_args
 
 import pluggy
 
+from embzoo.artifacts.embedding import Part
 from embzoo.contracts import hooks
 from embzoo.contracts.roles import (
     ROLES,
     CorpusStage,
     Factorizer,
-    Part,
     PostProcessor,
     Tokenizer,
     WordFilter,
@@ -27,45 +28,40 @@ OPTION_NAME = r"[a-z][a-z_]*"
 PRESET_NAME = r"[a-z][a-z0-9_-]*"
 
 
-@dataclass(frozen=True)
-class Declarations:
-    """All that one plugin offers."""
+def named(hook: str, returned: Any) -> list[tuple[str, Any]]:
+    """What one implementation of a hook returned, checked, with the name of each thing."""
+    noun = hooks.NOUNS[hook]
+    if noun == "preset":
+        for name, spec in dict(returned).items():
+            if not (_matches(PRESET_NAME, name) and isinstance(spec, str)):
+                raise PluginError(
+                    f"The preset {name!r} must be a lower-case name, without the @, for a spec as "
+                    "text."
+                )
+        return list(dict(returned).items())
+    if not isinstance(returned, Iterable):
+        raise PluginError(f"{hook} must return a list, not {returned!r}.")
+    things = list(returned)
+    if noun == "command":
+        return [(function.__name__.replace("_", "-"), function) for function in things]
+    for thing in things:
+        if noun != "stage":
+            if not (isinstance(thing, type) and hasattr(thing, "name")) or isabstract(thing):
+                raise PluginError(
+                    f"{hook} must return classes with a name and all their methods, not {thing!r}."
+                )
+            continue
+        check_declaration(thing)
+        if (right := hooks.STAGE_HOOKS[thing.kind]) != hook:
+            raise PluginError(f"{hook} returns {thing.name}, which belongs in {right}.")
+    return [(n, thing) for thing in things for n in (thing.name, *getattr(thing, "aliases", ()))]
 
-    stages: list[type[Stage]] = field(default_factory=list)
-    presets: dict[str, str] = field(default_factory=dict)
-    tasks: dict[str, Any] = field(default_factory=dict)
 
-
-def read_declarations(plugin: object) -> Declarations:
-    """Call a plugin's hooks and check what they return."""
-    manager = pluggy.PluginManager(hooks.PROJECT)
-    manager.add_hookspecs(hooks)
-    _refuse_stray_hooks(plugin, manager)
-    manager.register(plugin)
-    manager.check_pending()
-    declared = Declarations()
-    for kind, hook in hooks.STAGE_HOOKS.items():
-        for stage in _listed(manager, hook):
-            check_declaration(stage)
-            if stage.kind != kind:
-                right = hooks.STAGE_HOOKS[stage.kind]
-                raise PluginError(f"{hook} returns {stage.name}, which belongs in {right}.")
-            for other in declared.stages:
-                if shared := {stage.name, *stage.aliases} & {other.name, *other.aliases}:
-                    raise PluginError(
-                        f"{other.__name__} and {stage.__name__} are both named {min(shared)!r}. "
-                        "Rename one."
-                    )
-            declared.stages.append(stage)
-    declared.tasks.update({task.name: task for task in _listed(manager, "embzoo_tasks")})
-    for presets in manager.hook.embzoo_presets():
-        declared.presets.update(presets)
-    for name, spec in declared.presets.items():
-        if not (_matches(PRESET_NAME, name) and isinstance(spec, str)):
-            raise PluginError(
-                f"The preset {name!r} must be a lower-case name, without the @, for a spec as text."
-            )
-    return declared
+@cache
+def _check_class(stage: type[Stage]) -> None:
+    for faults in (_name_faults, _option_faults, _method_faults, _role_faults):
+        for fault in faults(stage):
+            raise PluginError(f"The stage class {stage.__name__} {fault}.")
 
 
 def check_declaration(stage: Any) -> None:
@@ -73,12 +69,10 @@ def check_declaration(stage: Any) -> None:
     if not (isinstance(stage, type) and issubclass(stage, ROLES)):
         roles = ", ".join(role.__name__ for role in ROLES)
         raise PluginError(f"{stage!r} is no stage. Give a class that extends one of {roles}.")
-    for faults in (_name_faults, _option_faults, _method_faults, _role_faults):
-        for fault in faults(stage):
-            raise PluginError(f"The stage class {stage.__name__} {fault}.")
+    _check_class(stage)
 
 
-def _refuse_stray_hooks(plugin: object, manager: pluggy.PluginManager) -> None:
+def refuse_stray_hooks(plugin: object, manager: pluggy.PluginManager) -> None:
     known = list(vars(manager.hook))
     for name in dir(plugin):
         if name.startswith(f"{hooks.PROJECT}_") and inspect.isroutine(getattr(plugin, name)):
@@ -88,13 +82,6 @@ def _refuse_stray_hooks(plugin: object, manager: pluggy.PluginManager) -> None:
             if marks is not None and (marks.get("specname") or name) not in known:
                 offer = did_you_mean(name, known) or f" The hooks are {', '.join(known)}."
                 raise PluginError(f"There is no hook {name}.{offer}")
-
-
-def _listed(manager: pluggy.PluginManager, hook: str) -> Iterator[Any]:
-    for returned in getattr(manager.hook, hook)():
-        if not isinstance(returned, Iterable):
-            raise PluginError(f"{hook} must return a list of classes, not {returned!r}.")
-        yield from returned
 
 
 def _name_faults(stage: type[Stage]) -> Iterator[str]:
@@ -132,8 +119,8 @@ def _option_faults(stage: type[Stage]) -> Iterator[str]:
                 f"gives {name} a rule for auto, but only a number after the corpus stages can "
                 "have one"
             )
-        if option.file and option.type is not str:
-            yield f"marks {name} as a file, so it must be annotated str"
+        if (option.file or option.model) and option.type is not str:
+            yield f"marks {name} as a file or a model, so it must be annotated str"
         if option.default is not None:
             try:
                 option.read(str(option.default), stage.name)

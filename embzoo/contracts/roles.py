@@ -1,25 +1,20 @@
 """The roles that a stage can take. Each has one method to write."""
 
-from __future__ import annotations
-
 from abc import ABC, ABCMeta, abstractmethod
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import ClassVar
 
+import numpy as np
+
+from embzoo.arrays import Floats, Mask
+from embzoo.artifacts.association import Association, Cells
+from embzoo.artifacts.corpus import Corpus
+from embzoo.artifacts.embedding import Embedding, Part
+from embzoo.artifacts.matrix import Counts
+from embzoo.artifacts.window import Window
 from embzoo.contracts.stage import Form, Kind, Stage
-
-if TYPE_CHECKING:
-    from collections.abc import Mapping
-
-    from embzoo.arrays import Floats, Mask
-    from embzoo.compute.job import Job
-    from embzoo.corpus.stream import Corpus
-    from embzoo.model.embedding import Embedding
-    from embzoo.pairs.association import Association, Cells
-    from embzoo.pairs.window import Window
-
-Part = Literal["dense", "contexts", "spectrum"]
-"""What an embedding may have: dense vectors, context vectors, singular values that still hold."""
+from embzoo.runtime.job import Job
 
 
 class Tokenizer(Stage, ABC):
@@ -28,6 +23,7 @@ class Tokenizer(Stage, ABC):
     kind = "preprocessor"
     rank = 0
     slot = "tokenizer"
+    seeded = False
     word_regex: ClassVar[str | None] = None
     """A regular expression that finds its words, for tools that models are exported to."""
 
@@ -53,13 +49,16 @@ class CorpusStage(Stage, ABC):
 class WordFilter(CorpusStage):
     """Takes words out of the vocabulary. Each leaves a hole in the text."""
 
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if "seeded" not in vars(cls) and cls.apply is WordFilter.apply:  # `keep` is given no seed
+            cls.seeded = False
+
     @abstractmethod
     def keep(self, corpus: Corpus) -> Mask | list[bool]:
         """For each of `corpus.words`, whether it stays."""
 
     def apply(self, corpus: Corpus, job: Job) -> Corpus:
-        import numpy as np
-
         kept = np.asarray(self.keep(corpus))
         if kept.dtype != bool or kept.shape != corpus.counts.shape:
             raise self.fault(
@@ -87,6 +86,7 @@ class Weighting(WindowStage):
 
     rank = 4
     slot = "window weighting"
+    seeded = False
 
     @abstractmethod
     def weights(self, distances: Floats) -> Floats:
@@ -96,11 +96,33 @@ class Weighting(WindowStage):
         return replace(window, weights=self.weights(window.distances))
 
 
+class Contexts(Stage, ABC):
+    """Counts words with contexts that are no words of a window: documents, relations, users."""
+
+    kind = "preprocessor"
+    rank = 6
+    replaces_window: ClassVar[bool] = True
+    """If not, its columns stand beside the window's."""
+    takes_tokens: ClassVar[bool] = False
+    """Whether text is to be cut as lists of tokens are, unless the spec names a tokenizer."""
+
+    @abstractmethod
+    def count(self, corpus: Corpus, job: Job) -> Counts | Sequence[Counts]:
+        """One or more blocks of labelled columns. Each is scored with margins of its own."""
+
+    def serves(self, form: Form) -> bool:
+        return form in (Form.SCORES, Form.COUNTS)
+
+    def admits(self, other: Stage) -> bool:
+        return not (self.replaces_window and isinstance(other, WindowStage))
+
+
 class Measure(Stage, ABC):
     """Scores how strongly a word goes with a context."""
 
     kind = "association"
-    rank = 6
+    rank = 7
+    seeded = False
     slot = "measure"
 
     @abstractmethod
@@ -119,7 +141,8 @@ class Smoothing(Stage, ABC):
     """Reshapes the distribution of contexts that any measure or sampler sees."""
 
     kind = "association"
-    rank = 7
+    rank = 8
+    seeded = False
     slot = "smoothing"
 
     @abstractmethod
@@ -134,10 +157,12 @@ class Factorizer(Stage, ABC):
     """Turns an association into vectors."""
 
     kind: ClassVar[Kind] = "factorizer"
-    rank = 8
+    rank = 9
     slot = "factorizer"
     form: ClassVar[Form] = Form.SCORES
     provides: ClassVar[frozenset[Part]] = frozenset({"dense"})
+    rectangular: ClassVar[bool] = False
+    """Whether it takes contexts other than the words, and so a matrix that is not square."""
     implies: ClassVar[tuple[str, ...]] = ()
     """Post-processors that follow unless written. An option of the same name sets each."""
     backends: ClassVar[Mapping[str, tuple[str, ...]]] = {"cpu": ("numpy",)}
@@ -152,7 +177,7 @@ class PostProcessor(Stage, ABC):
     """Changes finished vectors. These stages apply in written order."""
 
     kind = "postprocessor"
-    rank = 9
+    rank = 10
     needs: ClassVar[frozenset[Part]] = frozenset({"dense"})
     spends: ClassVar[frozenset[Part]] = frozenset({"spectrum"})
     """The parts that no longer hold afterwards."""
@@ -162,17 +187,8 @@ class PostProcessor(Stage, ABC):
         """A new embedding; the arrays of the one given are read-only."""
 
 
-ROLES = (
-    Tokenizer,
-    WordFilter,
-    CorpusStage,
-    Weighting,
-    WindowStage,
-    Measure,
-    Smoothing,
-    Factorizer,
-    PostProcessor,
-)
+_PREPROCESSORS = Tokenizer, WordFilter, CorpusStage, Weighting, WindowStage, Contexts
+ROLES = (*_PREPROCESSORS, Measure, Smoothing, Factorizer, PostProcessor)
 """Each role comes before the one that it extends."""
 
 

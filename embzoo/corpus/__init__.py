@@ -1,1 +1,1 @@
-"""From the text that users have to a stream of word ids."""
+"""From the text that users have to documents of ids."""

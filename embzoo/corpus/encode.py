@@ -1,63 +1,70 @@
-"""Reads a source once, into a stream of ids for its distinct runs of text between whitespace."""
+"""Reads a source once, into a stream of ids for its chunks: the runs of text between whitespace."""
 
-import hashlib
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import NamedTuple
 
-import msgspec
 import numpy as np
 
-from embzoo.arrays import Ints
-from embzoo.compute.job import Job, spans
-from embzoo.compute.scratch import release
-from embzoo.corpus.chunks import Chunks, Scanned
-from embzoo.corpus.source import BATCH_BYTES, MAX_TOKEN_BYTES, Lines, Source
-from embzoo.corpus.stream import Corpus
-from embzoo.corpus.textfiles import ENCODING_REMEDY, long_token_error
+from embzoo.arrays import Array, Ints
+from embzoo.artifacts.corpus import Corpus
+from embzoo.artifacts.documents import Documents
+from embzoo.artifacts.marks import DOCUMENT_END, HOLE
+from embzoo.corpus import scanning
+from embzoo.corpus.batches import (
+    BATCH_BYTES,
+    CONTINUES,
+    MAX_TOKEN_BYTES,
+    Batch,
+    Breaks,
+    long_token_error,
+)
+from embzoo.corpus.filesource import Source
+from embzoo.corpus.tables import Metadata
 from embzoo.errors import CorpusError
+from embzoo.io.files import ENCODING_REMEDY
+from embzoo.runtime.job import Job
 
-_HASHED_TOKENS = 1 << 20
-_HASHED_WORDS = 1 << 16
 
+def encode(source: Source, job: Job) -> Documents:
+    """All of a source's documents, before any tokenizer and any `where`."""
+    chunks, spool, metadata = Chunks(), job.spool(np.int32), Metadata()
+    in_document, rows_before, last_row, read = False, 0, 0, 0
+    rows: list[Ints] = []
 
-def encode(source: Source, job: Job) -> Corpus:
-    """The corpus of a source's chunks, in order of appearance, before any tokenizer.
+    def scan(batches: list[Batch]) -> tuple[list[Batch], Scanned]:
+        with _blaming(batches):
+            return batches, chunks.scan(batches, bool(metadata.codes))
 
-    `job.facts` gets its size and a hash that follows the content alone: not the path, the
-    compression, the line ends or the amount of whitespace.
-    """
-    chunks, spool = Chunks(), job.spool(np.int32)
-    in_document = False
-
-    def scan(batch: list[Lines]) -> tuple[list[Lines], Scanned]:
-        with _blaming(batch):
-            return batch, chunks.scan(batch)
-
-    for batch, scanned in job.map(scan, _batches(source.read(job))):
+    for batches, scanned in job.map(scan, _grouped(source.read(job, metadata))):
         if scanned.lengths.max(initial=0) > MAX_TOKEN_BYTES:
-            longest = max(batch, key=lambda lines: max(map(len, lines.pieces)))
+            longest = max(batches, key=lambda batch: max(map(len, batch.pieces)))
             raise long_token_error(longest.origin)
-        with _blaming(batch):
+        with _blaming(batches):
             tokens = chunks.finish(scanned, in_document)
+        if scanned.rows is not None and len(tokens):
+            # A document belongs to the row of its last token, which may be in an earlier batch.
+            before = np.concatenate([[last_row], rows_before + scanned.rows[-len(tokens) :]])
+            rows.append(before[:-1][tokens == DOCUMENT_END])
+            last_row = before[-1]
+        rows_before += sum(len(b.pieces) for b in batches if b.end == DOCUMENT_END)
         in_document = bool(tokens[-1] >= 0) if len(tokens) else in_document
         spool.append(tokens)
-        job.progress(batch[-1].progress, f"{spool.size - chunks.documents:,} tokens")
-    tokens = spool.finish()
+        read += int(np.count_nonzero(tokens >= 0))
+        job.progress(batches[-1].progress, f"{read:,} tokens")
     words, counts = chunks.take()
     if not words:
         raise CorpusError("The corpus is empty: it holds no words. Give a file with text in it.")
-    job.facts.update(
-        sha256=_content_hash(words, tokens, job),
-        tokens=int(counts.sum()),
-        documents=chunks.documents,
-    )
-    return Corpus(words, counts, tokens, job)
+    columns = metadata.columns(np.concatenate(rows)) if rows else {}
+    return Documents(Corpus(words, counts, spool.finish(), job), columns)
 
 
-def _batches(parts: Iterable[Lines]) -> Iterator[list[Lines]]:
+def _grouped(parts: Iterable[Batch]) -> Iterator[list[Batch]]:
     """Small parts together, so that a batch is worth handing to a thread."""
-    held: list[Lines] = []
+    held: list[Batch] = []
     size = 0
     for lines in parts:
         if held and (size >= BATCH_BYTES // 2 or lines.breaks != held[0].breaks):
@@ -70,21 +77,8 @@ def _batches(parts: Iterable[Lines]) -> Iterator[list[Lines]]:
         yield held
 
 
-def _content_hash(words: list[str], tokens: Ints, job: Job) -> str:
-    def hash_span(span: tuple[int, int]) -> bytes:
-        return hashlib.sha256(tokens[span[0] : span[1]].data).digest()
-
-    digest = hashlib.sha256()
-    for part in job.map(hash_span, spans(len(tokens), _HASHED_TOKENS)):
-        digest.update(part)
-        release(tokens)
-    for start, stop in spans(len(words), _HASHED_WORDS):
-        digest.update(msgspec.json.encode(words[start:stop]))
-    return digest.hexdigest()
-
-
 @contextmanager
-def _blaming(batch: list[Lines]) -> Iterator[None]:
+def _blaming(batch: list[Batch]) -> Iterator[None]:
     """Only new chunks are decoded, which is quick, so a faulty byte is looked for afterwards."""
     try:
         yield
@@ -94,7 +88,7 @@ def _blaming(batch: list[Lines]) -> Iterator[None]:
         raise
 
 
-def _check_bytes(lines: Lines) -> None:
+def _check_bytes(lines: Batch) -> None:
     data = b"\n".join(lines.pieces)
     if found := re.search("[\0\udc80-\udcff]", data.decode(errors="surrogateescape")):
         before = found.string[: found.start()]
@@ -104,3 +98,118 @@ def _check_bytes(lines: Lines) -> None:
             f"{lines.origin} is not UTF-8 text: it has the byte 0x{data[at]:02X}{place}"
             f"{f', after {before[-30:]!r}' if before else ''}. {ENCODING_REMEDY}"
         ) from None
+
+
+_SLOTS_PER_CHUNK = 2
+
+
+@dataclass(frozen=True)
+class Scanned:
+    """A batch as a stream, with a hole wherever a chunk was not yet known."""
+
+    tokens: Ints
+    holes: Ints
+    data: Ints
+    starts: Ints
+    lengths: Ints
+    """With `starts`, the bytes of `data` that each hole stands for."""
+    rows: Ints | None
+    """For each token, how many pieces that end a document come before it in the batch."""
+
+
+class _Table(NamedTuple):
+    slots: Ints
+    pool: Ints
+    offsets: Ints
+    size: int
+
+
+class Chunks:
+    """Ids go by first appearance, so they depend on neither the threads nor the batches.
+
+    Bytes that are no text raise a `UnicodeError`, in `scan` or in `finish`.
+    """
+
+    def __init__(self) -> None:
+        slots, pool = np.zeros(1 << 12, np.uint64), np.zeros(scanning.PADDING, np.uint8)
+        self._table = _Table(slots, pool, np.zeros(1, np.int64), 0)
+        self._counts = np.zeros(3, np.int64)
+        self._texts: deque[str] = deque()
+
+    def take(self) -> tuple[list[str], Ints]:
+        """The chunks and their counts. The table goes first, to make room for the strings."""
+        del self._table
+        words: list[str] = []
+        while self._texts:
+            words += self._texts.popleft().split("\0")[:-1]
+        return words, self._counts[3 : len(words) + 3]
+
+    def scan(self, batch: list[Batch], with_rows: bool) -> Scanned:
+        """The part of the work that any thread may do. All of the batch has the same `breaks`."""
+        data, starts, lengths, ends = _entries(batch)
+        tokens, keys = np.empty(len(starts), np.int32), np.empty((scanning.AHEAD, 2), np.uint64)
+        scanning.find(data, starts, lengths, tokens, keys, *self._table)
+        holes = np.flatnonzero(tokens == HOLE)
+        rows = ends.searchsorted(starts) if with_rows else None
+        return Scanned(tokens, holes, data, starts[holes], lengths[holes], rows)
+
+    def finish(self, scanned: Scanned, in_document: bool) -> Ints:
+        """Fill a batch's holes and count its tokens."""
+        old = self._with_room(len(scanned.holes), int(scanned.lengths.sum()))
+        tokens, ids = scanned.tokens, np.empty(len(scanned.holes), np.int32)
+        size = scanning.add(scanned.data, scanned.starts, scanned.lengths, ids, *old)
+        tokens[scanned.holes] = ids
+        self._table = old._replace(size=size)
+        added = old.pool[old.offsets[old.size] : old.offsets[size]]
+        self._texts.append(str(added.data, "utf-8"))
+        if not in_document and len(tokens) and tokens[0] < 0:
+            tokens = tokens[1:]
+        self._counts = _grown(self._counts, size + 3)
+        scanning.tally(tokens, self._counts)
+        return tokens
+
+    def _with_room(self, chunks: int, length: int) -> _Table:
+        """The table, enlarged by copying, as other threads may be reading the old arrays."""
+        slots, pool, offsets, size = self._table
+        needed = 2 * _SLOTS_PER_CHUNK * (size + chunks)
+        if len(slots) < needed:
+            slots = np.zeros(1 << needed.bit_length(), np.uint64)
+            scanning.rehash(self._table.slots, slots)
+        pool = _grown(pool, int(offsets[size]) + length + chunks + scanning.PADDING)
+        return _Table(slots, pool, _grown(offsets, size + chunks + 1), size)
+
+
+def _grown(array: Array, size: int) -> Array:
+    if len(array) >= size:
+        return array
+    larger = np.zeros(2 * size, array.dtype)
+    larger[: len(array)] = array
+    return larger
+
+
+def _entries(batch: list[Batch]) -> tuple[Ints, Ints, Ints, Ints]:
+    """A batch's bytes, its chunks' starts and lengths (or marks), and its documents' ends."""
+    breaks = batch[0].breaks
+    pieces = [piece for lines in batch for piece in lines.pieces]
+    stops = np.cumsum(np.fromiter(map(len, pieces), np.int64, len(pieces)) + 1) - 1
+    separator = b" " if breaks else b"\0"
+    padding = scanning.PADDING + -(int(stops[-1]) + 1 + scanning.PADDING) % 64
+    joined = bytearray(separator).join([*pieces, separator * padding])
+    data = np.frombuffer(joined, np.uint8)
+    if breaks:
+        if not data.min():
+            raise UnicodeError("a NUL byte, as in UTF-16")
+        blank = np.empty_like(data)
+        scanning.flag_whitespace(data, blank, bool(data.max() < 0x80))
+    else:
+        blank = data == 0
+    ends = [lines.end == DOCUMENT_END for lines in batch]
+    stops = stops[np.repeat(ends, [len(lines.pieces) for lines in batch])]
+    data[stops] = scanning.DOCUMENT_BYTE
+
+    filled = ~np.packbits(blank, bitorder="little").view(np.uint64)
+    edges = filled ^ (filled << np.uint64(1))
+    edges[1:] ^= filled[:-1] >> np.uint64(63)
+    starts, lengths = np.empty((2, int(np.bitwise_count(edges).sum()) + 1), np.int64)
+    size = scanning.cut(data, edges, *(breaks or Breaks(CONTINUES, CONTINUES)), starts, lengths)
+    return data, starts[:size], lengths[:size], stops

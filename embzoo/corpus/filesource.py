@@ -1,23 +1,23 @@
-"""A corpus of files, which may be text or tables."""
+"""A corpus that has been found, and how one of files is read: as text, or by a plugin's reader."""
 
-import io
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from itertools import accumulate, chain, islice
 from pathlib import Path
 from typing import Any, Literal
 
-from embzoo.compute.job import Job
-from embzoo.corpus.files import CorpusFile, suffix_of, unreadable
-from embzoo.corpus.finding import TABLE_SUFFIXES, Found, listed
-from embzoo.corpus.source import BATCH_BYTES, UNITS, Lines, Source
-from embzoo.corpus.tablefiles import open_table
-from embzoo.corpus.tables import Documents
-from embzoo.corpus.textfiles import read_text
+from embzoo.contracts.catalog import installed
+from embzoo.corpus.batches import BATCH_BYTES, UNITS, Batch, text_batches
+from embzoo.corpus.finding import Found, listed, reader_for
+from embzoo.corpus.tables import Metadata, TableReading
 from embzoo.errors import CorpusError, did_you_mean
 from embzoo.hashing import quick_file_hash
+from embzoo.io.files import InputFile, OpenFile, check_encoding, unreadable
+from embzoo.io.tables import Table, record_table
+from embzoo.runtime.job import Job
 
 _MAX_BYTES_AHEAD = 1 << 28
 _MOST_PATHS_RECORDED = 10_000
@@ -31,14 +31,33 @@ _SIGNATURES = {
 }
 
 
+@dataclass(frozen=True)
+class Source:
+    """A corpus that has been found but not yet read."""
+
+    input: Literal["text", "tokens"]
+    description: dict[str, Any]
+    """Where it comes from and how it is read, for the manifest."""
+    read: Callable[[Job, Metadata], Iterator[Batch]]
+    """Gives every document, whatever `where` says."""
+    fingerprint: Callable[[], object] | None = None
+    """Hashes the raw bytes and how they are read. `None` if it can be read only once."""
+    notes: tuple[str, ...] = ()
+    """What was chosen or left out on the user's behalf."""
+
+    @property
+    def where(self) -> str | None:
+        return self.description.get("where", "").strip() or None
+
+
 def file_source(names: Iterable[str], options: dict[str, Any]) -> Source:
     """Files, folders, patterns and `-`, to be read with the options that were given."""
     found = Found()
     for name in names:
         found.add(name)
     found.drop_repeats()
-    reader = _Reader(found.files, **options)
-    input, column = reader.look()
+    reader = _FileReading(found.files, options)
+    input, column, fields = reader.look()
     once = any(file.size is None for file in found.files)
     description: dict[str, Any] = {
         "source": "stdin" if once else "files",
@@ -57,21 +76,15 @@ def file_source(names: Iterable[str], options: dict[str, Any]) -> Source:
         )
     if column is not None and "text_column" not in options:
         notes.append(f"Reading the column {column!r}; --text-column chooses another.")
-    fingerprint = None if once else lambda: [options, reader.hashes()]
+    fingerprint = None if once else lambda: [options | {"where": fields}, reader.hashes()]
     return Source(input, description | options, reader.read, fingerprint, tuple(notes))
 
 
-class _Reader:
-    def __init__(
-        self,
-        files: list[CorpusFile],
-        text_column: str | None = None,
-        encoding: str | None = None,
-        unit: str | None = None,
-        where: str | None = None,
-    ) -> None:
+class _FileReading:
+    def __init__(self, files: list[InputFile], options: dict[str, Any]) -> None:
+        encoding, unit, where = map(options.get, ("encoding", "unit", "where"))
         self._files, self._encoding = files, encoding
-        self._column, self._where = text_column, where
+        self._column, self._where = options.get("text_column"), where
         self._tables = [file for file in files if self._is_table(file)]
         if unit is not None and self._tables:
             raise CorpusError(
@@ -85,24 +98,20 @@ class _Reader:
                 "Leave it out, or give a table and its --text-column."
             )
         self._breaks = UNITS.get("line" if unit is None else unit.lower()) or _no_unit(str(unit))
-        try:
-            io.TextIOWrapper(io.BytesIO(), "utf-8" if encoding is None else encoding)
-        except (LookupError, ValueError) as error:
-            raise CorpusError(
-                f"There is no text encoding {encoding!r}. Give --encoding one such as cp1252."
-            ) from error
+        check_encoding(encoding)
 
-    def look(self) -> tuple[Literal["text", "tokens"], str | None]:
-        """What the first table holds and in which column, so that mistakes show before any work."""
-        documents = Documents(self._column, self._where)
+    def look(self) -> tuple[Literal["text", "tokens"], str | None, list[str]]:
+        """What the first table holds, and where, so that mistakes show before any work."""
+        reading = TableReading(self._column, self._where)
         for file in self._tables:
             if file.size is None:
                 break
             with file.open(self._encoding) as opened:
-                table = open_table(file.name, opened.stream, self._column, self._encoding)
-                if table.columns:
-                    return documents.check(table), documents.column
-        return "text", None
+                if (table := self._table(opened, reading)).columns:
+                    input, reader = reading.check(table), reader_for(file.name)
+                    column = reading.column if reader and reader.tabular else None
+                    return input, column, reading.fields(table)
+        return "text", None, []
 
     def hashes(self) -> list[object]:
         """Of each file, all that decides what is read from it."""
@@ -115,18 +124,18 @@ class _Reader:
         return [
             (
                 hashes[str(file.path)],
-                self._is_table(file) and suffix_of(file.name).encode(errors="replace"),
+                (reader := reader_for(file.name)) and installed().identity(reader),
                 file.member and (file.member.header_offset, file.member.CRC),
             )
             for file in self._files
         ]
 
-    def read(self, job: Job) -> Iterator[Lines]:
-        documents = Documents(self._column, self._where)
+    def read(self, job: Job, metadata: Metadata) -> Iterator[Batch]:
+        reading = TableReading(self._column, self._where)
         sizes = [file.size or 0 for file in self._files]
         side_by_side = not self._tables and sum(file.is_packed for file in self._files) > 1
         threads = 1 if side_by_side else job.threads
-        parts = (self._read_file(file, documents, threads) for file in self._files)
+        parts = (self._read_file(file, reading, metadata, threads) for file in self._files)
         started = _started_ahead(parts, job) if side_by_side else parts
         total = sum(sizes) or 1
         for part, size, done in zip(started, sizes, accumulate(sizes), strict=True):
@@ -134,25 +143,35 @@ class _Reader:
             for lines in _read_ahead(part) if is_large else part:
                 lines.progress = (done - size * (1 - lines.progress)) / total
                 yield lines
-        documents.finish(job.listener.noted)
+        reading.finish(job.listener.noted)
 
-    def _is_table(self, file: CorpusFile) -> bool:
-        return self._column is not None or suffix_of(file.name) in TABLE_SUFFIXES
+    def _is_table(self, file: InputFile) -> bool:
+        return self._column is not None or reader_for(file.name) is not None
 
-    def _read_file(self, file: CorpusFile, documents: Documents, threads: int) -> Iterator[Lines]:
+    @staticmethod
+    def _table(file: OpenFile, reading: TableReading) -> Table:
+        head, readers = file.stream.peek(512)[:512], installed().readers.values()
+        reader = reader_for(file.name) or next(r for r in readers if r().recognises(head))
+        if not reader.tabular:
+            reading.column = reading.column or "text"
+        table = reader().read(file, reading.column)
+        return table if isinstance(table, Table) else record_table(file.name, table)
+
+    def _read_file(
+        self, file: InputFile, reading: TableReading, metadata: Metadata, threads: int
+    ) -> Iterator[Batch]:
         with file.open(self._encoding, threads) as opened:
             if self._is_table(file):
-                table = open_table(file.name, opened.stream, documents.column, self._encoding)
-                parts = documents.read(table)
+                parts = reading.read(self._table(opened, reading), metadata)
             else:
                 _check_signature(file.name, opened.stream.peek(512)[:512])
-                parts = read_text(opened.stream, file.name, self._breaks, self._encoding)
+                parts = text_batches(opened.stream, file.name, self._breaks, self._encoding)
             for lines in parts:
                 lines.progress = opened.share_read
                 yield lines
 
 
-def _read_ahead(part: Iterator[Lines]) -> Iterator[Lines]:
+def _read_ahead(part: Iterator[Batch]) -> Iterator[Batch]:
     """Fetches each batch while the last is numbered: neither job can be split among threads."""
     with ThreadPoolExecutor(1) as reader:
         coming = reader.submit(next, part, None)
@@ -161,7 +180,7 @@ def _read_ahead(part: Iterator[Lines]) -> Iterator[Lines]:
             yield lines
 
 
-def _started_ahead(parts: Iterable[Iterator[Lines]], job: Job) -> Iterator[Iterator[Lines]]:
+def _started_ahead(parts: Iterable[Iterator[Batch]], job: Job) -> Iterator[Iterator[Batch]]:
     """Unpacking is slower than encoding, so the threads start on the files that come next."""
     ahead = min(job.memory // 8, _MAX_BYTES_AHEAD) // ((2 * job.threads + 2) * BATCH_BYTES)
     return job.map(lambda part: chain(list(islice(part, ahead)), part), parts)

@@ -11,11 +11,12 @@ from functools import cache, lru_cache
 from itertools import pairwise
 from pathlib import Path
 
-from embzoo.corpus.files import STDIN, CorpusFile, suffix_of, unpacked_name, unreadable
-from embzoo.corpus.source import TEXTS_REMEDY
+from embzoo.contracts.catalog import installed
+from embzoo.corpus.batches import TEXTS_REMEDY
 from embzoo.errors import CorpusError
+from embzoo.io.files import STDIN, InputFile, suffix_of, unpacked_name, unreadable
+from embzoo.io.tables import Reader
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".parquet", ".pq")
 _NOT_TEXT = re.compile(
     r"\.(pdf|docx?|xlsx?|pptx?|od[pst]|rtf|epub|mobi|jpe?g|png|gif|bmp|tiff?|webp|heic|ico|"
     r"mp[34]|wav|flac|mov|avi|mkv|tar|tgz|7z|rar|npy|npz|pkl|pickle|pt|safetensors|sqlite3?|db|"
@@ -38,7 +39,7 @@ _MOST_ARCHIVES_OPEN = 8
 class Found:
     """The files to read, in order, and the stray ones beside them."""
 
-    files: list[CorpusFile] = field(default_factory=list)
+    files: list[InputFile] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
     paths: list[str] = field(default_factory=list)
     """The names as given, made absolute, with a pattern's matches in its place if they are few."""
@@ -50,7 +51,7 @@ class Found:
     def drop_repeats(self) -> None:
         """Keep the first of files that were reached twice: by name, in a folder or by a link."""
         real = cache(os.path.realpath)
-        first: dict[object, CorpusFile] = {}
+        first: dict[object, InputFile] = {}
         for file in self.files:
             folder, base = os.path.split(path := file.path or "")
             path = real(path) if os.path.islink(path) else os.path.join(real(folder), base)  # noqa: PTH114, PTH118
@@ -62,7 +63,7 @@ class Found:
     def add(self, given: str) -> None:
         name = os.path.expanduser(given)  # noqa: PTH111
         if name == "-":
-            self.files.append(CorpusFile(STDIN, None))
+            self.files.append(InputFile(STDIN, None))
         elif os.path.isdir(name):  # noqa: PTH112
             self._add_all(name, self._walk(name, frozenset()), _folder_remedy(name))
         elif os.path.exists(name):  # noqa: PTH110
@@ -77,7 +78,7 @@ class Found:
         self.paths.append(name if name == "-" else str(Path(name).absolute()))
 
     def _add_named(self, name: str) -> None:
-        if _NOT_TEXT.fullmatch(suffix_of(name)):
+        if _NOT_TEXT.fullmatch(suffix_of(name)) and not reader_for(name):
             raise CorpusError(
                 f"{name} is a {suffix_of(name)} file, which embzoo does not read. "
                 "Unpack or export it as text, CSV, JSON Lines or Parquet."
@@ -85,7 +86,7 @@ class Found:
         if name.lower().endswith(".zip"):
             self._add_all(name, self._members(name), "Unpack it and name the files you mean.")
         else:
-            self.files.append(_on_disk(name))
+            self.files.append(InputFile.at(name))
 
     def _add_matches(self, pattern: str) -> list[str]:
         is_pattern = re.search(r"[*?[]", pattern) and "\0" not in pattern
@@ -105,28 +106,28 @@ class Found:
         self._check_some(pattern, self.files[before:])
         return list(dict.fromkeys(str(file.path) for file in self.files[before:]))
 
-    def _add_all(self, name: str, found: Iterable[CorpusFile], remedy: str) -> None:
+    def _add_all(self, name: str, found: Iterable[InputFile], remedy: str) -> None:
         """Add the files of a folder or an archive, if it is plain that all are meant."""
         files = sorted(found, key=lambda file: _order(file.name))
         self._check_some(name, files)
         for first, second in pairwise(files):
             if unpacked_name(first.name) == unpacked_name(second.name):
                 raise CorpusError(f"{first.name} and {second.name} seem to be copies. {remedy}")
-        kinds = {suffix_of(file.name) in TABLE_SUFFIXES: file.name for file in files}
+        kinds = {getattr(reader_for(file.name), "tabular", False): file.name for file in files}
         if len(kinds) > 1:
             raise CorpusError(
                 f"{name} holds both text ({kinds[False]}) and tables ({kinds[True]}). {remedy}"
             )
         self.files += files
 
-    def _check_some(self, name: str, files: list[CorpusFile]) -> None:
+    def _check_some(self, name: str, files: list[InputFile]) -> None:
         if not files:
             strays = f" These were left out: {listed(self.left_out)}." if self.left_out else ""
             raise CorpusError(
                 f"{name} holds no text files or tables.{strays} Name a file to have it read."
             )
 
-    def _walk(self, folder: str, above: frozenset[str]) -> Iterator[CorpusFile]:
+    def _walk(self, folder: str, above: frozenset[str]) -> Iterator[InputFile]:
         real = os.path.realpath(folder)
         if real in above:
             return
@@ -141,17 +142,17 @@ class Found:
         except OSError as error:
             raise unreadable(error.filename or folder, error) from error
 
-    def _entry(self, name: str, asked: str = "") -> Iterator[CorpusFile]:
+    def _entry(self, name: str, asked: str = "") -> Iterator[InputFile]:
         """A file that was not named itself. A pattern may have asked for its suffix."""
         base = os.path.basename(name)  # noqa: PTH119
         if base.lower().endswith(".zip") and not base.startswith("."):
             yield from self._members(name)
-        elif _is_stray(base, asked) or (file := _on_disk(name)).size is None:
+        elif _is_stray(base, asked) or (file := InputFile.at(name)).size is None:
             self.left_out.append(name)
         else:
             yield file
 
-    def _members(self, path: str) -> Iterator[CorpusFile]:
+    def _members(self, path: str) -> Iterator[InputFile]:
         try:
             members = self._archives(path).infolist()
         except (OSError, ValueError, NotImplementedError, zipfile.BadZipFile) as error:
@@ -162,7 +163,13 @@ class Found:
             if _is_stray(base) or any(map(_LITTER.fullmatch, folders)):
                 self.left_out.append(name)
             elif base:
-                yield CorpusFile(name, path, member.file_size, member, self._archives)
+                yield InputFile(name, path, member.file_size, member, self._archives)
+
+
+def reader_for(name: str) -> type[Reader] | None:
+    """The first reader, in the hook's order, that claims a file's suffix."""
+    suffix = suffix_of(name)
+    return next((r for r in installed().readers.values() if suffix in r.suffixes), None)
 
 
 def listed(names: list[str]) -> str:
@@ -179,20 +186,10 @@ def _hint(name: str) -> str:
     return f" {TEXTS_REMEDY}"
 
 
-def _on_disk(name: str) -> CorpusFile:
-    # /dev/stdin may be a regular file, and yet not open at its start a second time.
-    is_pipe = not os.path.isfile(name) or name.startswith(("/dev/stdin", "/dev/fd/"))  # noqa: PTH113
-    try:
-        size = os.stat(name).st_size  # noqa: PTH116
-    except OSError as error:
-        raise unreadable(name, error) from error
-    return CorpusFile(name, name, None if is_pipe else size)
-
-
 def _is_stray(base: str, asked: str = "") -> bool:
     suffix = suffix_of(base)
-    unasked = suffix != asked and _NOT_PROSE.fullmatch(suffix)
-    return bool(unasked or _NOT_TEXT.fullmatch(suffix) or _LITTER.fullmatch(base.lower()))
+    unfit = _NOT_TEXT.fullmatch(suffix) or (suffix != asked and _NOT_PROSE.fullmatch(suffix))
+    return bool((unfit and not reader_for(base)) or _LITTER.fullmatch(base.lower()))
 
 
 def _order(name: str) -> tuple[list[str], str]:

@@ -13,8 +13,8 @@ from numba.core import types
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from embzoo.arrays import Ints
-from embzoo.compute.kernels import element_pointer, inline, intrinsic, lean_kernel, prefetch
-from embzoo.corpus.marks import DOCUMENT_END, HOLE
+from embzoo.artifacts.marks import DOCUMENT_END, HOLE
+from embzoo.runtime.kernels import element_pointer, inline, intrinsic, lean_kernel, prefetch
 
 DOCUMENT_BYTE = 0xFF
 """Written over a blank, it ends a document."""
@@ -88,16 +88,9 @@ def cut(data: Ints, edges: Ints, line: int, paragraph: int, bounds: Ints, length
 
 @lean_kernel
 def find(
-    data: Ints,
-    starts: Ints,
-    lengths: Ints,
-    ids: Ints,
-    keys: Ints,
-    slots: Ints,
-    pool: Ints,
-    offsets: Ints,
-    size: int,
-) -> None:
+    data: Ints, starts: Ints, lengths: Ints, ids: Ints, keys: Ints, slots: Ints, pool: Ints,
+    offsets: Ints, size: int,
+) -> None:  # fmt: skip
     """Fill `ids` with the entries, with a hole for each chunk that is not among the first `size`.
 
     Another thread may `add` meanwhile: that only fills empty slots, with ids from `size` on.
@@ -117,15 +110,9 @@ def find(
 
 @lean_kernel
 def add(
-    data: Ints,
-    starts: Ints,
-    lengths: Ints,
-    ids: Ints,
-    slots: Ints,
-    pool: Ints,
-    offsets: Ints,
+    data: Ints, starts: Ints, lengths: Ints, ids: Ints, slots: Ints, pool: Ints, offsets: Ints,
     size: int,
-) -> int:
+) -> int:  # fmt: skip
     """Fill `ids` and return the new size. New chunks go in the pool, each followed by a NUL."""
     for at in range(len(ids)):
         ahead = min(at + AHEAD, len(ids) - 1)
@@ -193,15 +180,9 @@ def _home(key: tuple[Any, Any], slots: Ints) -> int:
 
 @inline
 def _probe(
-    key: tuple[Any, Any],
-    data: Ints,
-    start: int,
-    length: int,
-    slots: Ints,
-    pool: Ints,
-    offsets: Ints,
-    size: int,
-) -> tuple[Any, int]:
+    key: tuple[Any, Any], data: Ints, start: int, length: int, slots: Ints, pool: Ints,
+    offsets: Ints, size: int,
+) -> tuple[Any, int]:  # fmt: skip
     """A chunk's id or `HOLE`, and the slot where it is or belongs."""
     slot, found = _home(key, slots), HOLE
     while found == HOLE:

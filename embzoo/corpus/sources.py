@@ -1,19 +1,39 @@
 """Finds the corpus that the user means."""
 
+import csv
+import io
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set, Sized
+from importlib.metadata import distribution
 from itertools import chain, islice
-from typing import Any, Protocol, TypeAlias, Unpack
+from pathlib import Path
+from typing import Any, Protocol, TypeAlias, TypedDict, Unpack
 
-from embzoo.compute.job import Job
-from embzoo.corpus.demo import demo_source
-from embzoo.corpus.filesource import file_source
-from embzoo.corpus.frames import frame_table, is_frame
-from embzoo.corpus.named import NAMED, named_source
-from embzoo.corpus.source import Lines, Reading, Source
-from embzoo.corpus.tables import Documents, Table, record_table
-from embzoo.corpus.tokenlists import read_token_lists
+from embzoo.corpus.batches import UNITS, Batch, read_token_lists
+from embzoo.corpus.filesource import Source, file_source
+from embzoo.corpus.tables import Metadata, TableReading, metadata_fields
 from embzoo.errors import CorpusError
+from embzoo.hashing import quick_file_hash
+from embzoo.io.downloads import NamedFile
+from embzoo.io.files import read_text
+from embzoo.io.tables import Table, frame_table, is_frame, record_table
+from embzoo.runtime.job import Job
+
+NAMED = {
+    "text8": NamedFile(
+        "text8", "https://mattmahoney.net/dc/text8.zip", "md5:3bea1919949baf155f99411df5fada7e"
+    )
+}
+_DEMO_COLUMNS = ("year", "president", "party", "date", "president_full", "sotu_type", "is_sotu")
+
+
+class Reading(TypedDict, total=False):
+    """How to read a corpus. `None` leaves a choice at its default."""
+
+    text_column: str | None
+    encoding: str | None
+    unit: str | None
+    where: str | None
 
 
 class Frame(Protocol):
@@ -36,7 +56,7 @@ def find_source(corpus: CorpusLike, **reading: Unpack[Reading]) -> Source:
         return corpus
     if corpus is None:
         _allow(options, "the demo corpus", "where")
-        return demo_source(options.get("where"))
+        return _demo(options.get("where"))
     if isinstance(corpus, str | os.PathLike):
         return _paths([corpus], options)
     if is_frame(corpus):
@@ -54,7 +74,7 @@ def find_source(corpus: CorpusLike, **reading: Unpack[Reading]) -> Source:
         return _table(record_table("the corpus", map(_record, items)), options)
     _allow(options, "token lists")
     size = len(corpus) if isinstance(corpus, Sized) else 0
-    return Source("tokens", {"source": "python"}, lambda _: _token_lists(items, size))
+    return Source("tokens", {"source": "python"}, lambda *_: _token_lists(items, size))
 
 
 def is_named(name: object) -> bool:
@@ -82,7 +102,7 @@ def _paths(items: Iterable[Any], options: dict[str, str]) -> Source:
     first = list(islice(rest, 2))
     if len(first) == 1 and is_named(first[0]):
         _allow(options, first[0])
-        return named_source(first[0])
+        return _named(first[0])
     return file_source(map(_path_name, chain(first, rest)), options)
 
 
@@ -102,17 +122,45 @@ def _record(item: object) -> Mapping[Any, Any]:
 
 def _table(table: Table, options: dict[str, str]) -> Source:
     _allow(options, "a table in memory", "text_column", "where")
-    documents = Documents(options.get("text_column"), options.get("where"))
-    input = documents.check(table) if table.columns else "text"
+    reading = TableReading(options.get("text_column"), options.get("where"))
+    input = reading.check(table) if table.columns else "text"
 
-    def read(job: Job) -> Iterator[Lines]:
-        yield from documents.read(table)
-        documents.finish(job.listener.noted)
+    def read(job: Job, metadata: Metadata) -> Iterator[Batch]:
+        yield from reading.read(table, metadata)
+        reading.finish(job.listener.noted)
 
     return Source(input, {"source": "python", **options}, read)
 
 
-def _token_lists(lists: Iterator[Any], size: int) -> Iterator[Lines]:
+def _demo(where: str | None) -> Source:
+    """The State of the Union addresses, from sotu's files: importing it imports pandas."""
+    folder = Path(str(distribution("sotu").locate_file("sotu/data")))
+    rows = csv.DictReader(io.StringIO(read_text(folder / "metadata.csv")))
+    speeches = {folder / "speeches" / f"{row['fileid']}.txt": row for row in rows}
+    paths, fields = sorted(speeches), metadata_fields(_DEMO_COLUMNS, where)
+
+    def read(_: Job, metadata: Metadata) -> Iterator[Batch]:
+        for name in fields:
+            metadata.add(name, [speeches[path][name] for path in paths])
+        for done, path in enumerate(paths):
+            yield Batch([path.read_bytes()], UNITS["file"], str(path), progress=done / len(paths))
+
+    description = {"source": "demo"} | ({"where": where} if where else {})
+    files = [folder / "metadata.csv", *paths]
+    return Source("text", description, read, lambda: [fields, *map(quick_file_hash, files)])
+
+
+def _named(name: str) -> Source:
+    """Fetches nothing until it is read, so a wrong spec fails first."""
+    file = NAMED[name]
+
+    def read(job: Job, metadata: Metadata) -> Iterator[Batch]:
+        return file_source([str(file.fetch(job.listener.status))], {}).read(job, metadata)
+
+    return Source("text", {"source": "named", "paths": [name]}, read, lambda: [name, file.sha256])
+
+
+def _token_lists(lists: Iterator[Any], size: int) -> Iterator[Batch]:
     done = 0
     for lines in read_token_lists(lists, "the corpus"):
         done += len(lines.pieces)

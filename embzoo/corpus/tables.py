@@ -1,96 +1,116 @@
-"""Any table as a corpus: one column holds the text, and `where` chooses among the rows."""
+"""Any table as a corpus: one column holds the text, and the others are its metadata."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import chain, islice
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from datetime import datetime, time
+from functools import lru_cache
+from itertools import islice
 from typing import Any, Literal
 
-from embzoo.corpus.slicing import matching
-from embzoo.corpus.source import BATCH_BYTES, UNITS, Lines
-from embzoo.corpus.tokenlists import is_list, read_token_lists
-from embzoo.errors import CorpusError, did_you_mean
-from embzoo.sql import fields_in, select
+import numpy as np
 
-SAMPLE_ROWS = 200
-Row = Sequence[Any]
+from embzoo.arrays import Ints
+from embzoo.artifacts.documents import Column
+from embzoo.corpus.batches import BATCH_BYTES, UNITS, Batch, read_token_lists
+from embzoo.errors import CorpusError, did_you_mean
+from embzoo.io.tables import Row, Table, folded, is_list
+
 _PROSE_WORDS = 3
 _ROW_BYTES = 32
 _LETTER = re.compile(r"[^\W\d_]")
 
 
-@dataclass(frozen=True)
-class Table:
-    """A table whose first rows have been looked at."""
+class Metadata:
+    """Gathers columns of metadata, with a row for each piece of text that ends a document."""
 
-    name: str
-    columns: list[str]
-    sample: Sequence[Row]
-    rows: Callable[[list[int]], Iterable[Row]]
-    """Streams every row, once, with the cells of these columns alone."""
+    def __init__(self) -> None:
+        self.codes: dict[str, list[Ints]] = {}
+        self._values: dict[str, dict[Hashable, int]] = {}
+
+    def add(self, name: str, cells: Row) -> None:
+        name = next((known for known in self.codes if folded(known) == folded(name)), name)
+        values = self._values.setdefault(name, {})
+        codes = [values.setdefault(_plain(cell), len(values)) for cell in cells]
+        self.codes.setdefault(name, []).append(np.array(codes, np.int32))
+
+    def columns(self, rows: Ints) -> dict[str, Column]:
+        """The table of the documents that came from these rows."""
+        return {
+            n: Column(list(self._values[n]), np.concatenate(c)[rows]) for n, c in self.codes.items()
+        }
 
 
-class Documents:
-    """Reads the same column from any number of tables, and counts what it leaves out."""
+def _plain(cell: Any) -> Hashable:
+    """A cell as a JSON value. pandas holds a date as its midnight, which as text would be later."""
+    if cell.__class__ is str:
+        return str(cell if cell.isascii() else cell.encode(errors="replace").decode())
+    if is_list(cell):
+        return tuple(map(_plain, cell))
+    if isinstance(cell, np.generic):
+        cell = cell.item()
+    if cell is None or (isinstance(cell, int | float) and abs(cell) < 2**63):
+        return cell
+    if cell != cell:
+        return None
+    return str(cell.date() if isinstance(cell, datetime) and cell.time() == time() else cell)
+
+
+class TableReading:
+    """Reads the same text column from any number of tables, and the fields that `where` needs."""
 
     def __init__(self, text_column: str | None, where: str | None) -> None:
         self.column = text_column
         self._where = where
-        self._rows = self._matches = self._blanks = 0
+        self._rows = self._blanks = 0
 
     def check(self, table: Table) -> Literal["text", "tokens"]:
         """Settle the text column and refuse a faulty `where`. Tells what the column holds."""
         if self.column is None:
             self.column = _only_choice(table)
         place = _place_of(self.column, table)
-        select(table.columns, [], self._where)
+        self.fields(table)
         return "tokens" if any(is_list(row[place]) for row in table.sample) else "text"
 
-    def read(self, table: Table) -> Iterator[Lines]:
+    def fields(self, table: Table) -> list[str]:
+        return metadata_fields(tuple(table.columns), self._where)
+
+    def read(self, table: Table, metadata: Metadata) -> Iterator[Batch]:
         if not table.columns:
             return
         self.check(table)
-        fields = fields_in(table.columns, self._where)
+        fields = self.fields(table)
         places = [_place_of(str(self.column), table), *map(table.columns.index, fields)]
         for rows in _batches(table.rows(places)):
             self._rows += len(rows)
-            cells, *tested = zip(*rows, strict=True)
-            if self._where:
-                columns = dict(zip(fields, tested, strict=True))
-                cells = tuple(cells[n] for n in matching(self._where, columns, len(cells)))
-            self._matches += len(cells)
-            yield from self._lines(cells, table.name)
+            texts, *others = zip(*rows, strict=True)
+            for name, cells in zip(fields, others, strict=True):
+                metadata.add(name, cells)
+            yield from self._texts(texts, table.name)
 
     def finish(self, note: Callable[[str], None]) -> None:
-        if self._rows and not self._matches:
-            raise CorpusError(
-                f"None of the {self._rows:,} rows matches --where {self._where!r}. "
-                "Check its values: text compares exactly, letter case included."
-            )
         if self._blanks:
-            note(f"{self._blanks:,} of {self._matches:,} rows have nothing in {self.column!r}.")
+            note(f"{self._blanks:,} of {self._rows:,} rows have nothing in {self.column!r}.")
 
-    def _lines(self, cells: Row, origin: str) -> Iterator[Lines]:
-        texts: list[bytes] = []
-        lists: list[Any] = []
-        for cell in cells:
-            if cell.__class__ is not str:
-                if is_list(cell):
-                    lists.append(cell)
-                    continue
-                cell = self._as_text(cell, origin)
-            if cell:
-                # JSON can hold a NUL, or half an emoji, which no encoding would mend.
-                texts.append(cell.replace("\0", " ").encode(errors="replace"))
-            else:
-                self._blanks += 1
-        if texts and lists:
+    def _texts(self, cells: Row, origin: str) -> Iterator[Batch]:
+        """A piece for each cell, empty or not, so that pieces and rows stay in step."""
+        listed = [cell.__class__ is not str and is_list(cell) for cell in cells]
+        texts = [
+            c if c.__class__ is str else self._as_text(c, origin)
+            for c, is_tokens in zip(cells, listed, strict=True)
+            if not is_tokens
+        ]
+        self._blanks += texts.count("")
+        if not any(listed):
+            # JSON can hold a NUL, or half an emoji, which no encoding would mend.
+            pieces = [text.replace("\0", " ").encode(errors="replace") for text in texts]
+            yield Batch(pieces, UNITS["file"], origin)
+        elif any(texts):
             raise CorpusError(
                 f"The column {self.column!r} of {origin} holds both text and lists of tokens. "
                 "Make it one or the other."
             )
-        yield Lines(texts, UNITS["file"], origin)
-        yield from read_token_lists(lists, origin)
+        else:
+            yield from read_token_lists((c if is_list(c) else [] for c in cells), origin)
 
     def _as_text(self, cell: object, origin: str) -> str:
         if cell is None or cell != cell:
@@ -103,39 +123,15 @@ class Documents:
         return str(cell)
 
 
-def folded(name: str) -> str:
-    """A column's name as it is compared."""
-    return name.strip().casefold()
+@lru_cache(64)
+def metadata_fields(columns: tuple[str, ...], where: str | None) -> list[str]:
+    """The columns to keep beside the text. Only those are read that the condition needs."""
+    if not where:
+        return []
+    from embzoo.io.sql import fields_in, select
 
-
-def record_table(name: str, records: Iterator[Mapping[Any, Any]]) -> Table:
-    """A table of JSON objects. A nested field is named by its path, as in `meta.year`."""
-    first = list(islice(records, SAMPLE_ROWS))
-    paths = list(dict.fromkeys(path for record in first for path in _paths(record)))
-
-    def rows(places: list[int]) -> Iterator[Row]:
-        wanted = [paths[place] for place in places]
-        return ([_value(record, path) for path in wanted] for record in chain(first, records))
-
-    sample = [[_value(record, path) for path in paths] for record in first]
-    return Table(name, [".".join(map(str, path)) for path in paths], sample, rows)
-
-
-def _paths(record: Mapping[Any, Any], depth: int = 4) -> Iterator[tuple[Any, ...]]:
-    for key, value in record.items():
-        if isinstance(value, Mapping) and depth:
-            yield from ((key, *path) for path in _paths(value, depth - 1))
-        else:
-            yield (key,)
-
-
-def _value(record: Any, path: tuple[Any, ...]) -> Any:
-    try:
-        for key in path:
-            record = record[key]
-    except (LookupError, TypeError):
-        return None
-    return record
+    select(columns, [], where)
+    return fields_in(columns, where)
 
 
 def _batches(rows: Iterable[Row]) -> Iterator[list[Row]]:

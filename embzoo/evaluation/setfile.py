@@ -1,20 +1,17 @@
 """A test set's file as lines and as a table, however it was saved."""
 
-import csv
-import io
 import re
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
-from statistics import median_high
 from typing import NamedTuple
 from unicodedata import normalize
 
 from embzoo.errors import DataError, warn
+from embzoo.io.files import read_text
+from embzoo.io.tables import find_separator, trimmed_cells
 
-MAX_CHARACTERS = 50_000_000
 MAX_TITLE_ROWS = 10
-_DELIMITERS = ("\t", ";", "|", ",")
 _SAMPLE_LINES = 200
 _EMPTY = re.compile(r'[\s,;|"\x1a]*|"?#([\s#].*)?|```\w*')
 _PADDING = ' \t,;|"'
@@ -41,7 +38,8 @@ class SetFile:
         self.path = path
         self._encoding = encoding
         self._answers = answers
-        lines = enumerate(io.StringIO(self._read()), 1)
+        remedy = "Save it as UTF-8 text or CSV, or name its encoding with --set-encoding."
+        lines = enumerate(normalize("NFC", read_text(path, encoding, remedy)).split("\n"), 1)
         self.lines = [Line(n, text.rstrip()) for n, text in lines if not _is_empty(text)]
 
     def error(self, line: int, message: str) -> DataError:
@@ -61,11 +59,7 @@ class SetFile:
     @cached_property
     def delimiter(self) -> str | None:
         """What parts the cells of most lines; `None` for whitespace."""
-        sample = [t for _, t in self.lines[:_SAMPLE_LINES] if not _section(t)] or [""]
-        for delimiter in _DELIMITERS:
-            if median_high(len(_split(text, delimiter)) for text in sample) >= 3:
-                return delimiter
-        return None
+        return find_separator([t for _, t in self.lines[:_SAMPLE_LINES] if not _section(t)], 3)
 
     @cached_property
     def rows(self) -> list[Row]:
@@ -75,7 +69,7 @@ class SetFile:
             if name := _section(text):
                 section = name
             else:
-                rows.append(Row(number, _split(text, self.delimiter), section))
+                rows.append(Row(number, trimmed_cells(text, self.delimiter), section))
         return rows
 
     def header(self, fits: Callable[[list[str]], object]) -> tuple[list[str], list[Row]]:
@@ -98,27 +92,6 @@ class SetFile:
             warn(f"{self.path}: taken as a title or header, not as items: line {lines}.")
         return rows[start:]
 
-    def _read(self) -> str:
-        from xopen import xopen
-
-        try:
-            with xopen(self.path, "rt", encoding=self._encoding or "utf-8", threads=0) as file:
-                text = file.read(MAX_CHARACTERS + 1)
-            if "\0" in text:
-                raise UnicodeError("it holds zero bytes")
-        except (UnicodeError, LookupError) as error:
-            raise DataError(
-                f"{self.path} is not {self._encoding or 'UTF-8'} text ({error}). "
-                "Save it as UTF-8 text or CSV, or name its encoding with --set-encoding."
-            ) from error
-        except Exception as error:  # each kind of compression has errors of its own
-            raise DataError(f"Cannot read {self.path}: {error}.") from error
-        if len(text) > MAX_CHARACTERS:
-            raise DataError(
-                f"{self.path} is longer than a test set may be: {MAX_CHARACTERS:,} characters."
-            )
-        return normalize("NFC", text.lstrip("\ufeff"))
-
 
 def find_columns(names: list[str], patterns: Iterable[str]) -> list[int] | None:
     """The first column whose name matches each pattern, or `None` if one is missing."""
@@ -134,25 +107,3 @@ def _is_empty(text: str) -> bool:
 def _section(text: str) -> str:
     found = re.fullmatch(r":(?: +(\w[^\t]*)|([\w-]+))", text.strip(_PADDING))
     return found[1] or found[2] if found else ""
-
-
-def _split(text: str, delimiter: str | None) -> list[str]:
-    if delimiter is None:
-        return [cell[1:-1] if _is_quoted(cell) else cell for cell in text.split()]
-    cells = text.split(delimiter)
-    if '"' in text:
-        try:
-            padded = re.sub(f'" +(?={re.escape(delimiter)})', '"', text)
-            cells = next(
-                csv.reader([padded], delimiter=delimiter, skipinitialspace=True, strict=True)
-            )
-        except csv.Error:
-            pass  # the quotes are part of the words
-    cells = [cell.strip() for cell in cells]
-    while cells and not cells[-1]:
-        cells.pop()
-    return cells
-
-
-def _is_quoted(cell: str) -> bool:
-    return len(cell) > 2 and cell[0] == cell[-1] == '"'

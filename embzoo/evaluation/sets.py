@@ -9,12 +9,11 @@ from pathlib import Path
 from typing import TypeAlias
 
 from embzoo.contracts.catalog import installed
-from embzoo.data import content_hash
 from embzoo.errors import DataError, did_you_mean, warn
 from embzoo.evaluation.setfile import SetFile
-from embzoo.evaluation.task import Items, NamedSet, Task
-from embzoo.evaluation.vocabulary import Policy
+from embzoo.evaluation.task import Items, NamedSet, Policy, Task
 from embzoo.hashing import key_of
+from embzoo.io.files import content_hash
 from embzoo.registry.scores import distinct_name, scored_sets
 
 DEFAULT_SUITE = "paper"
@@ -29,6 +28,8 @@ class EvalSet:
     task: Task
     items: Items
     policy: Policy
+    code: str = ""
+    """The hash of the task's code, which decides a stored score along with the items."""
 
     @cached_property
     def sha256(self) -> str:
@@ -37,7 +38,7 @@ class EvalSet:
 
 
 @dataclass(frozen=True)
-class Exam:
+class Suite:
     """The sets of an evaluation, and the means to take over them."""
 
     sets: list[EvalSet]
@@ -57,13 +58,13 @@ def suites() -> dict[str, list[str]]:
     return members
 
 
-def prepare_exam(
+def load_suite(
     sets: SetsLike,
     policy: Policy,
     task: str | None = None,
     encoding: str | None = None,
     homes: Iterable[Path] = (),
-) -> Exam:
+) -> Suite:
     """Read sets given by name or path; without any, those of the default suite.
 
     A user's set takes no name that stands for other items in one of the registries at `homes`.
@@ -93,7 +94,11 @@ def prepare_exam(
         for one in read:
             if found.setdefault(one.name, one).sha256 != one.sha256:
                 found[_unique(one).name] = _unique(one)
-    return Exam(list(found.values()), means)
+    identities = {
+        task: key_of(installed().identity(task))[:16]
+        for task in {type(s.task) for s in found.values()}
+    }
+    return Suite([replace(one, code=identities[type(one.task)]) for one in found.values()], means)
 
 
 def _read_named(name: str, policy: Policy) -> EvalSet:

@@ -6,8 +6,9 @@ import io
 import os
 import re
 import stat
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import nullcontext, suppress
+from itertools import pairwise
 from pathlib import Path
 from tokenize import TokenError
 from typing import Any
@@ -16,18 +17,18 @@ import msgspec
 import numpy as np
 
 from embzoo.arrays import Array
-from embzoo.corpus.phrase import Phrase
+from embzoo.artifacts.corpus import Phrase, TextStage, text_stage
+from embzoo.artifacts.embedding import LABELLED_CONTEXTS, Embedding
 from embzoo.errors import RegistryError
 from embzoo.hashing import file_hash
-from embzoo.model.embedding import Embedding
-from embzoo.model.manifest import FORMAT, ID_PATTERN, FileRecord, Manifest
-from embzoo.model.shapes import misfit
+from embzoo.model.manifest import FORMAT, ID_PATTERN, FileRecord, Manifest, VectorsRecord
 
 MODELS = "models"
 """The folder of a registry that holds the models' folders."""
 MANIFEST = "manifest.json"
 WORDS = "words.json"
 PHRASES = "phrases.json"
+CONTEXT_WORDS = "context_words.json"
 IN_TRANSIT = "in-transit"
 """What the vocabulary is called while arrays come or go, so that one rename commits the change."""
 MAX_RECORD_BYTES = 1 << 26
@@ -60,6 +61,8 @@ def write_embedding(folder: Path | None, embedding: Embedding) -> dict[str, File
     contents: dict[str, Iterable[Any]] = {WORDS: [msgspec.json.encode(embedding.words)]}
     if embedding.phrases:
         contents[PHRASES] = [msgspec.json.encode(embedding.phrases)]
+    if embedding.context_words is not None:
+        contents[CONTEXT_WORDS] = [msgspec.json.encode(embedding.context_words)]
     contents |= {f"{name}.npy": _npy(array) for name, array in embedding.to_arrays().items()}
     with ThreadPoolExecutor() as pool:
         records = pool.map(
@@ -135,6 +138,9 @@ def read_embedding(folder: Path, manifest: Manifest) -> Embedding:
         phrases: tuple[Phrase, ...] = ()
         if (name := PHRASES) in files:
             phrases = msgspec.json.decode((folder / name).read_bytes(), type=tuple[Phrase, ...])
+        labels = None
+        if (name := CONTEXT_WORDS) in files:
+            labels = msgspec.json.decode((folder / name).read_bytes(), type=list[str])
         arrays = {}
         for name in files:
             if name.endswith(".npy"):
@@ -144,9 +150,29 @@ def read_embedding(folder: Path, manifest: Manifest) -> Embedding:
     # NumPy parses an array's header as Python, and passes on the parser's errors.
     except (OSError, ValueError, TypeError, OverflowError, SyntaxError, TokenError) as error:
         raise damaged(folder.name, f"{name} cannot be read ({_reason(error)})") from error
-    if problem := misfit(words, arrays, manifest["vectors"]):
+    if problem := _misfit(words, labels, arrays, manifest["vectors"]):
         raise damaged(folder.name, problem)
-    return Embedding.from_arrays(words, arrays, phrases)
+    stages = manifest["encoder"] if "encoder" in manifest else _text_stages_of_release_1(manifest)
+    return Embedding.from_arrays(
+        words, arrays, phrases=phrases, context_words=labels, text_stages=(*stages,)
+    )
+
+
+def _text_stages_of_release_1(manifest: Manifest) -> Iterator[TextStage]:
+    """Release 0.1 recorded no encoder. A rewriting stage changes the words, not the tokens."""
+    sizes = [step for step in manifest["steps"] if {"words", "tokens"} <= set(step["facts"])]
+    rewriting = {
+        after["name"]
+        for before, after in pairwise(sizes)
+        if after["facts"]["tokens"] == before["facts"]["tokens"]
+        and after["facts"]["words"] != before["facts"]["words"]
+    }
+    after_round = 0
+    for place, stage in enumerate(manifest["stages"]):
+        name = stage["name"]
+        after_round += 100 * (name == "phrases")
+        if stage["kind"] == "preprocessor" and (not place or name in rewriting):
+            yield text_stage(stage, after_round, repeatable=True)
 
 
 def check_files(folder: Path, manifest: Manifest) -> None:
@@ -192,3 +218,47 @@ def _write(path: Path | None, parts: Iterable[Any]) -> FileRecord:
             file.flush()
             os.fsync(file.fileno())
     return {"sha256": digest.hexdigest(), "bytes": size}
+
+
+MAX_COLUMNS = 10**8
+_FLOATS, _INTS = ("float32", "float64"), ("int32", "int64")
+
+
+def _misfit(
+    words: list[str], labels: list[str] | None, arrays: Mapping[str, Array], size: VectorsRecord
+) -> str | None:
+    """What is wrong, if anything. `size` is what the manifest promises."""
+    rows, width = size["words"], size["dimensions"]
+    if len(words) != rows or not rows or not 0 < width <= MAX_COLUMNS:
+        return f"it has {len(words):,} words, and its manifest promises {rows:,} by {width:,}"
+    cells = arrays["values"].size if "values" in arrays else 0
+    expected: dict[str, tuple[tuple[str, ...], tuple[int, ...]]] = {
+        "vectors": (_FLOATS, (rows, width)),
+        "contexts": (_FLOATS, (rows, width)),
+        LABELLED_CONTEXTS: (_FLOATS, (len(labels or ()), width)),
+        "singular_values": (_FLOATS, (width,)),
+        "counts": ((*_INTS, "uint32", "uint64"), (rows,)),
+        "values": (_FLOATS, (cells,)),
+        "columns": (_INTS, (cells,)),
+        "offsets": (_INTS, (rows + 1,)),
+        "shape": (_INTS, (2,)),
+    }
+    for name, (types, shape) in expected.items():
+        array = arrays.get(name)
+        if array is not None and (str(array.dtype) not in types or array.shape != shape):
+            return f"{name}.npy is {array.dtype} {array.shape}, not {types[0]} {shape}"
+    if "vectors" in arrays:
+        return None
+    if not {"values", "columns", "offsets", "shape"} <= set(arrays):
+        return "its manifest lists no vectors"
+    columns, offsets = arrays["columns"], arrays["offsets"]
+    if (
+        tuple(arrays["shape"]) != (rows, width)
+        or (labels is not None and len(labels) != width)
+        or (offsets[0], offsets[-1]) != (0, cells)
+        or (offsets[1:] < offsets[:-1]).any()
+        or columns.min(initial=0) < 0
+        or columns.max(initial=0) >= width
+    ):
+        return "its sparse rows point outside the matrix"
+    return None

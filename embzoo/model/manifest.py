@@ -4,6 +4,8 @@ from typing import Annotated, Any, NotRequired, TypedDict
 
 import msgspec
 
+from embzoo.artifacts.corpus import TextStage
+
 FORMAT = 1
 ID_LENGTH = 16
 ID_PATTERN = f"[0-9a-f]{{{ID_LENGTH}}}"
@@ -25,6 +27,8 @@ class StageRecord(TypedDict):
     version: str
     files: dict[str, str]
     """The SHA-256 of the unpacked content of each file option."""
+    paths: NotRequired[dict[str, str]]
+    """Where each of those files was, if the option gives a relative path."""
     source: NotRequired[str]
     """A hash of the stage's code, for a stage that is not built in."""
 
@@ -68,6 +72,10 @@ class Manifest(TypedDict):
     """Its `source`, `sha256`, `tokens` and `documents`, and how it was read."""
     parent: NotRequired[ModelId]
     """The model that post-processors were applied to."""
+    history: NotRequired[list[str]]
+    """For a child, the canonical spec of its first ancestor, then of each `apply` since."""
+    encoder: NotRequired[list[TextStage]]
+    """What new text passes through, beside the phrases."""
     imported: NotRequired[dict[str, Any]]
     """The file that the vectors came from."""
     seed: int

@@ -5,14 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from embzoo.arrays import Floats
-from embzoo.contracts.roles import Tokenizer
-from embzoo.corpus.phrase import Phrase
+from embzoo.artifacts.corpus import Phrase
+from embzoo.artifacts.embedding import Embedding
 from embzoo.errors import DataError, RegistryError
-from embzoo.model.embedding import Embedding
 from embzoo.model.folder import MODELS, WORDS, read_embedding, read_manifest
 from embzoo.model.manifest import Manifest
 from embzoo.model.space import Space
-from embzoo.model.wording import recorded_tokenizer
 
 
 class Model(Space):
@@ -60,8 +58,17 @@ class Model(Space):
 
     @property
     def contexts(self) -> Floats | None:
-        """The context vectors, where the method has them."""
+        """The context vectors, where the method has them: a row for each of `context_words`."""
         return self.embedding.contexts
+
+    @property
+    def context_words(self) -> list[str] | None:
+        """The label of each row of `contexts` or, in a sparse model, of each column."""
+        embedding = self.embedding
+        square = not embedding.dense and embedding.vectors.shape[1] == len(self)
+        return embedding.context_words or (
+            self.words if square or "contexts" in embedding.parts else None
+        )
 
     @property
     def singular_values(self) -> Floats | None:
@@ -77,7 +84,7 @@ class Model(Space):
 
         Only a saved model is ever replaced, and another one only if `overwrite` is true.
         """
-        from embzoo.model.exports.exporting import save
+        from embzoo.model.formats import save
 
         return save(self.embedding, self.manifest, Path(folder), overwrite)
 
@@ -95,13 +102,13 @@ class Model(Space):
         "numpy", "projector" or "model2vec". A key that the format cannot hold is refused, or
         percent-encoded if `escape` is true. What is at `path` is replaced only if `overwrite` is.
         """
-        from embzoo.model.exports.exporting import export
+        from embzoo.model.formats import export
 
-        return export(self, Path(path), format, escape, overwrite)
+        return export(self.embedding, Path(path), format, escape, overwrite)
 
     def to_gensim(self) -> Any:
         """A copy as gensim's `KeyedVectors`, with the words' counts where they are known."""
-        from embzoo.model.exports.tables import filled
+        from embzoo.model.formats import filled
 
         try:
             from gensim.models import KeyedVectors
@@ -127,6 +134,3 @@ class Model(Space):
         if "imported" in self.manifest and "zero_rows" not in self.manifest["imported"]:
             return embedding.keep(embedding.vectors.any(axis=1))  # release 0.1 stored such rows
         return embedding
-
-    def _tokenizer(self) -> Tokenizer | None:
-        return recorded_tokenizer(self.manifest["stages"])

@@ -1,21 +1,18 @@
 """Cosine queries over vectors, dense or sparse."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from functools import cached_property
 from itertools import chain
 from numbers import Real
 from typing import Any, Literal, TypeAlias, overload
-from unicodedata import category
 
 import numpy as np
 
 from embzoo.arrays import Floats, Ints
-from embzoo.contracts.roles import Tokenizer
+from embzoo.artifacts.embedding import Embedding, reciprocal, row_norms, unit
 from embzoo.errors import QueryError, UnknownWordError, check_count, did_you_mean, warn
-from embzoo.model.embedding import Embedding, reciprocal, row_norms
+from embzoo.model.encoder import Encoder
 from embzoo.model.ranking import best_scores
-from embzoo.model.wording import Wording
 
 Neighbours = list[tuple[str, float]]
 Objective = Literal["3cosadd", "3cosmul"]
@@ -32,11 +29,11 @@ _CELLS_PER_BATCH = 1 << 22
 class Space:
     """Words and their vectors, with the queries that users know from gensim."""
 
-    def __init__(self, embedding: Embedding, tokenizer: Tokenizer | None = None) -> None:
-        self._embedding, self._given_tokenizer = embedding, tokenizer
+    def __init__(self, embedding: Embedding) -> None:
+        self._embedding = embedding
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Space, (self.embedding, self._tokenizer())
+        return Space, (self.embedding,)
 
     @property
     def embedding(self) -> Embedding:
@@ -57,13 +54,13 @@ class Space:
         return self.embedding.counts
 
     @cached_property
-    def index(self) -> dict[str, int]:
-        """The row of each word."""
-        return dict(zip(self.words, range(len(self.words)), strict=True))
+    def encoder(self) -> Encoder:
+        return Encoder(self.embedding)
 
     @cached_property
-    def wording(self) -> Wording:
-        return Wording(self.index, self.embedding.phrases, self._tokenizer)
+    def index(self) -> dict[str, int]:
+        """The row of each word."""
+        return self.encoder.index
 
     def __len__(self) -> int:
         return len(self.words)
@@ -97,11 +94,11 @@ class Space:
         """A space of only these words."""
         kept = np.zeros(len(self), np.bool_)
         kept[self.rows(words)] = True
-        return Space(self.embedding.keep(kept), self._installed_tokenizer())
+        return Space(self.embedding.keep(kept))
 
     def unit_rows(self, rows: Ints) -> Floats:
         """Some rows, dense and scaled to length 1."""
-        return _unit(self._dense_rows(rows))
+        return unit(self._dense_rows(rows))
 
     def cosines(self, queries: Floats, rows: Ints | slice | None = None) -> Floats:
         """The cosine of each query of length 1 with every word, or with those of `rows`."""
@@ -111,7 +108,7 @@ class Space:
 
     def similarity(self, first: Term, second: Term) -> float:
         """The cosine of two words or vectors."""
-        one, other = _unit(self._vectors([first, second]))
+        one, other = unit(self._vectors([first, second]))
         return float(one @ other)
 
     def n_similarity(self, first: Iterable[Term], second: Iterable[Term]) -> float:
@@ -122,7 +119,7 @@ class Space:
     def doesnt_match(self, words: Iterable[str]) -> str:
         """The word that is farthest from the mean of the words' unit vectors."""
         known = self._known(words, "words")
-        units = _unit(self._vectors(known))
+        units = unit(self._vectors(known))
         return str(known[(units @ units.mean(0)).argmin()])
 
     @overload
@@ -169,7 +166,7 @@ class Space:
         terms, weights = map(list, zip(*weighted, strict=True))
         if topn is not None:
             return self._answer([terms], weights, topn, candidates, objective)[0]
-        units = _unit(self._vectors(terms))[:, None]
+        units = unit(self._vectors(terms))[:, None]
         score = self._scorer(units, weights, objective, self._candidate_rows(candidates))
         return score(slice(0, len(self)))[0]  # type: ignore[no-any-return]
 
@@ -210,7 +207,7 @@ class Space:
 
     def tokenize(self, text: str | Sequence[str]) -> list[str]:
         """A text as the model's own tokenizer and phrases cut it, unknown words included."""
-        return self.wording.words(text)
+        return self.encoder.tokenize([text])[0]
 
     def respell(self, words: Iterable[str], tell: Callable[[str], object]) -> list[str]:
         """Typed words as the model spells them: `Tax` may be `tax`, and `New York` `new_york`.
@@ -220,15 +217,9 @@ class Space:
         """
         spelled = []
         for word in words:
-            if isinstance(word, str) and word not in self:
-                with suppress(QueryError):  # the tokenizer's plugin may be gone
-                    if (
-                        len(cut := self.tokenize(word)) == 1
-                        and cut[0] in self
-                        and _symbols(word.rstrip(",;.")) == _symbols(cut[0].rstrip(",;."))
-                    ):
-                        tell(f"Using {cut[0]!r} for {word!r}, as the model spells it.")
-                        word = cut[0]
+            if isinstance(word, str) and word not in self and (known := self.encoder.respell(word)):
+                tell(f"Using {known!r} for {word!r}, as the model spells it.")
+                word = known
             spelled.append(word)
         return spelled
 
@@ -247,18 +238,13 @@ class Space:
             return (means if self.embedding.dense else means.toarray())[0]
         index = self.index
         rows = [
-            [index[word] for word in self.tokenize(text) if word in index]
-            for text in _listed(texts)
+            [index[w] for w in words if w in index]
+            for words in self.encoder.tokenize(_listed(texts))
         ]
         sizes = np.array([0, *map(len, rows)])
         shares = np.repeat(reciprocal(sizes.astype(np.float32)), sizes)
         cells = shares, np.fromiter(chain.from_iterable(rows), np.int32), sizes.cumsum()
         return csr_array(cells, shape=(len(rows), len(self))) @ self.vectors
-
-    def _installed_tokenizer(self) -> Tokenizer | None:
-        with suppress(QueryError):
-            return self._tokenizer()
-        return None
 
     def _known(self, words: Iterable[Term], what: str) -> list[Term]:
         """The terms that have vectors. As in gensim, the others are left out."""
@@ -272,9 +258,6 @@ class Space:
         if not terms:
             raise QueryError(f"There are no {what}. Give at least one.")
         return [term for term in terms if not isinstance(term, str) or term in self]
-
-    def _tokenizer(self) -> Tokenizer | None:
-        return self._given_tokenizer
 
     @cached_property
     def _inverse_norms(self) -> Floats:
@@ -319,7 +302,7 @@ class Space:
         answers: list[Neighbours] = []
         for start in range(0, len(questions), most):
             batch = questions[start : start + most]
-            units = _unit(self._vectors([t for terms in zip(*batch, strict=True) for t in terms]))
+            units = unit(self._vectors([t for terms in zip(*batch, strict=True) for t in terms]))
             units = units.reshape(length, len(batch), width)
             score = self._scorer(units, weights, objective, pool)
             step = _CELLS_PER_BATCH // (length * len(batch))
@@ -342,7 +325,7 @@ class Space:
         if objective not in ("3cosadd", "3cosmul"):
             raise QueryError(f"The objective must be 3cosadd or 3cosmul, not {objective!r}.")
         factors = np.array(weights, np.float32)[:, None, None]
-        sums, added = _unit((factors * units).sum(0)), factors.ravel() > 0
+        sums, added = unit((factors * units).sum(0)), factors.ravel() > 0
         shifted = objective == "3cosmul" and not self.embedding.nonnegative
 
         def score(span: slice) -> Floats:
@@ -359,25 +342,13 @@ class Space:
         return score
 
 
-def _symbols(word: str) -> list[str]:
-    """What is neither a letter, a mark, a digit, invisible nor the gap between a phrase's words."""
-    return [c for c in word.replace("’", "'") if category(c)[0] in "PS" and c != "_"]
-
-
-def _unit(vectors: Floats) -> Floats:
-    return vectors * reciprocal(row_norms(vectors))[:, None]
-
-
 def _terms(given: Any) -> list[Term]:
     """One term or several, as a list."""
     if hasattr(given, "toarray"):
         given = given.toarray()
     vector = isinstance(given, np.ndarray) and given.ndim == 1 and given.dtype.kind == "f"
-    return (
-        [given]
-        if vector or isinstance(given, str) or not isinstance(given, Iterable)
-        else _listed(given)
-    )
+    single = vector or isinstance(given, str) or not isinstance(given, Iterable)
+    return [given] if single else _listed(given)
 
 
 def _weighted(given: Any, sign: float) -> list[tuple[Term, float]]:

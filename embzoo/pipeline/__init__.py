@@ -1,1 +1,1 @@
-"""Runs a plan and records the result."""
+"""Lays a build out as a graph, runs it through the cache, and stores the result."""

@@ -2,9 +2,8 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Container, Mapping
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Container
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,27 +13,25 @@ import numpy as np
 import xxhash
 
 from embzoo.arrays import Array
-from embzoo.compute.job import spans
-from embzoo.compute.resources import parse_size
-from embzoo.compute.scratch import map_file, release, write_file
+from embzoo.artifacts.corpus import Corpus, Phrase
+from embzoo.artifacts.documents import Column, Documents
+from embzoo.artifacts.embedding import Embedding
+from embzoo.artifacts.matrix import Counts
 from embzoo.model.folder import read_plain
 from embzoo.model.manifest import StepRecord
-from embzoo.pipeline.steps import Steps
-from embzoo.registry.cleanup import cache_entries, evict
 from embzoo.registry.home import CACHE, STAMP, delete, locked
+from embzoo.registry.storing import cache_entries, evict
+from embzoo.runtime.job import Job, Listener, spans
+from embzoo.runtime.resources import parse_size
+from embzoo.runtime.scratch import map_file, release, write_file
 
 DEFAULT_SIZE = "20G"
 _INDEX = "index"
 _DATA = "data"
 _BYTES_MAPPED = 1 << 26
-
-
-@dataclass(frozen=True)
-class Entry:
-    """A stage's result: arrays, and JSON values."""
-
-    arrays: Mapping[str, Array]
-    data: Any = None
+_COUNTS = ("offsets", "columns", "values", "totals", "column_totals")
+Trace = dict[str, list[StepRecord]]
+"""The steps that led to a result, in order, under the key of the node that each belongs to."""
 
 
 class _Stored(msgspec.Struct):
@@ -44,46 +41,62 @@ class _Stored(msgspec.Struct):
 
 
 class _Index(msgspec.Struct):
-    steps: list[StepRecord]
+    trace: Trace
     files: dict[str, _Stored]
 
 
-class StageCache:
+class Cache:
     """The cache under a home. Processes that share it compute each entry once."""
 
     def __init__(self, home: Path, enabled: bool = True) -> None:
         self.folder = home / CACHE
         self.enabled = enabled
 
-    def fetch(self, key: str | None, steps: Steps, compute: Callable[[], Entry]) -> Entry:
-        """The entry for `key`, computed unless it is stored. `None` is never cached."""
+    def locked(self, key: str | None, listener: Listener) -> AbstractContextManager[None]:
         if key is None or not self.enabled:
-            return compute()
-        waiting = partial(steps.job.listener.status, "Waiting for a stage of another build.")
-        with locked(self.folder / key, waiting):
-            if stored := self._load(key):
-                steps.replay(stored[0])
-                return stored[1]
-            before = len(steps.records)
-            entry = compute()
-            try:
-                self._store(key, entry, steps.records[before:], steps.job.scratch)
-            except OSError as error:  # the model itself may still fit on the disk
-                steps.job.listener.status(f"A stage was not cached: {error.strerror}.")
-            else:
-                delete(self._checkpoints(key))
-            return entry
+            return nullcontext()
+        return locked(
+            self.folder / key, partial(listener.status, "Waiting for a stage of another build.")
+        )
 
-    def recorded_steps(self, key: str | None) -> list[StepRecord] | None:
+    def trace(self, key: str | None) -> Trace | None:
         """The steps that made an entry, without reading its arrays."""
-        index = self._index(key) if key and self.enabled else None
-        return index.steps if index else None
+        return index.trace if (index := self._index(key)) else None
 
-    def checkpoints(self, key: str) -> Path | None:
+    def load(self, key: str | None, artifact: type, job: Job) -> tuple[Any, Trace] | None:
+        if (index := self._index(key)) is None:
+            return None
+        folder = self.folder / str(key)
+        try:
+            arrays = {
+                name: map_file(folder / name, f.dtype, f.shape) for name, f in index.files.items()
+            }
+            os.utime(folder)
+        except (OSError, ValueError):
+            return None
+        if any(_checksum(arrays[name]) != file.checksum for name, file in index.files.items()):
+            return None
+        return unpacked(
+            artifact, arrays, msgspec.json.decode(arrays.pop(_DATA).data), job
+        ), index.trace
+
+    def store(self, key: str | None, artifact: type, value: Any, trace: Trace, job: Job) -> Any:
+        """Keep a value, and give it back as `load` would, so that nothing depends on the cache."""
+        arrays, data = packed(value)
+        if key is not None and self.enabled:
+            try:
+                encoded = np.frombuffer(msgspec.json.encode(data), np.uint8)
+                self._write(key, arrays | {_DATA: encoded}, trace, job.scratch)
+                delete(self._checkpoints(key))
+            except OSError as error:  # the model itself may still fit on the disk
+                job.listener.status(f"A stage was not cached: {error.strerror}.")
+        return unpacked(artifact, arrays, data, job)
+
+    def checkpoints(self, key: str | None) -> Path | None:
         """A folder for the unfinished work on `key`. Storing the entry deletes it."""
-        return self._checkpoints(key) if self.enabled else None
+        return self._checkpoints(key) if key and self.enabled else None
 
-    def trim(self, spared: Container[str] = ()) -> None:
+    def trim(self, spared: Container[object] = ()) -> None:
         """Delete the least recently used entries until those not `spared` are within the cap."""
         idle = [
             e for e in cache_entries(self.folder) if e.path.name.partition(".")[0] not in spared
@@ -107,44 +120,54 @@ class StageCache:
     def _checkpoints(self, key: str) -> Path:
         return self.folder / f"{key}.{self._stamp()}.checkpoints"
 
-    def _index(self, key: str) -> _Index | None:
+    def _index(self, key: str | None) -> _Index | None:
         with suppress(OSError, ValueError):
-            if not (self.folder / key).is_symlink():
+            if key and self.enabled and not (self.folder / key).is_symlink():
                 seal, _, body = read_plain(self.folder / key / _INDEX).partition(b"\n")
                 if seal == self._seal(key, body):
                     return msgspec.json.decode(body, type=_Index)
         return None
 
-    def _load(self, key: str) -> tuple[list[StepRecord], Entry] | None:
-        folder, index = self.folder / key, self._index(key)
-        if index is None:
-            return None
-        try:
-            arrays = {
-                name: map_file(folder / name, stored.dtype, stored.shape)
-                for name, stored in index.files.items()
-            }
-            os.utime(folder)
-        except (OSError, ValueError):
-            return None
-        checksums = {name: stored.checksum for name, stored in index.files.items()}
-        if {name: _checksum(array) for name, array in arrays.items()} != checksums:
-            return None
-        return index.steps, Entry(arrays, msgspec.json.decode(arrays.pop(_DATA).data))
-
-    def _store(self, key: str, entry: Entry, records: list[StepRecord], scratch: Path) -> None:
-        data = np.frombuffer(msgspec.json.encode(entry.data), np.uint8)
+    def _write(self, key: str, arrays: dict[str, Array], trace: Trace, scratch: Path) -> None:
         with tempfile.TemporaryDirectory(dir=scratch) as parent:
             draft = Path(parent) / key
             draft.mkdir()
             files = {}
-            for name, array in {**entry.arrays, _DATA: data}.items():
+            for name, array in arrays.items():
                 write_file(array, draft / name)
                 files[name] = _Stored(array.dtype.str, array.shape, _checksum(array))
-            body = msgspec.json.encode(_Index(records, files))
+            body = msgspec.json.encode(_Index(trace, files))
             (draft / _INDEX).write_bytes(self._seal(key, body) + b"\n" + body)
             delete(self.folder / key)
             draft.rename(self.folder / key)
+
+
+def packed(value: Documents | Corpus | list[Counts] | Embedding) -> tuple[dict[str, Array], Any]:
+    """A result as arrays by name, and JSON values."""
+    if isinstance(value, Documents):
+        arrays, data = packed(value.corpus)
+        arrays |= {f"codes{n}": column.codes for n, column in enumerate(value.columns.values())}
+        return arrays, (data, {name: column.values for name, column in value.columns.items()})
+    if isinstance(value, list):
+        arrays = {f"{name}{n}": getattr(b, name) for n, b in enumerate(value) for name in _COUNTS}
+        return arrays, [{n: getattr(b, n) for n in ("contexts", "weight", "width")} for b in value]
+    labels = value.words, value.phrases, value.text_stages
+    if isinstance(value, Corpus):
+        return {"tokens": value.tokens, "counts": value.counts}, labels
+    return value.to_arrays(), (*labels, value.context_words)
+
+
+def unpacked(artifact: type, arrays: dict[str, Any], data: Any, job: Job) -> Any:
+    if artifact is Documents:
+        columns = {n: Column(data[1][n], arrays[f"codes{at}"]) for at, n in enumerate(data[1])}
+        return Documents(unpacked(Corpus, arrays, data[0], job), columns)
+    if artifact is Counts:
+        return [Counts(*(arrays[f"{a}{n}"] for a in _COUNTS), **b) for n, b in enumerate(data)]
+    words, phrases, stages = data[0], tuple(Phrase(*row) for row in data[1]), tuple(data[2])
+    if artifact is Corpus:
+        return Corpus(words, arrays["counts"], arrays["tokens"], job, phrases, stages)
+    labels = {"phrases": phrases, "text_stages": stages, "context_words": data[3]}
+    return Embedding.from_arrays(words, arrays, **labels)
 
 
 def _checksum(array: Array) -> str:

@@ -8,8 +8,15 @@ import numpy as np
 from embzoo.arrays import Floats
 from embzoo.errors import QueryError
 from embzoo.model.space import Space
-from embzoo.plotting.figures import COLOURS, MUTED, check_picture, label, new_figure, save
-from embzoo.plotting.labels import label_points
+from embzoo.plotting.figures import (
+    COLOURS,
+    MUTED,
+    check_picture,
+    label,
+    label_points,
+    new_figure,
+    save,
+)
 
 MOST_WORDS = 300
 _MAJORIZATIONS = 200

@@ -1,11 +1,15 @@
 """All that a plugin needs. The built-in stages import nothing else from embzoo."""
 
 from embzoo.arrays import Array, Floats, Ints, Mask
-from embzoo.compute.job import MIN_MEMORY, Job, balanced_spans, derive_seed, spans
-from embzoo.compute.scratch import aligned_zeros, release
+from embzoo.artifacts.association import Association, Cells
+from embzoo.artifacts.corpus import Corpus, Phrase
+from embzoo.artifacts.embedding import Embedding, procrustes, reciprocal, row_norms, unit
+from embzoo.artifacts.marks import DOCUMENT_END, HOLE, LINE_END
+from embzoo.artifacts.matrix import Counts, Matrix
+from embzoo.artifacts.window import Window
 from embzoo.contracts.hooks import hookimpl
-from embzoo.contracts.options import CorpusSize, option
 from embzoo.contracts.roles import (
+    Contexts,
     CorpusStage,
     Factorizer,
     Measure,
@@ -16,17 +20,14 @@ from embzoo.contracts.roles import (
     WindowStage,
     WordFilter,
 )
-from embzoo.contracts.stage import Form, Stage
-from embzoo.corpus.marks import DOCUMENT_END, HOLE, LINE_END
-from embzoo.corpus.phrase import Phrase
-from embzoo.corpus.stream import Corpus
-from embzoo.data import NamedFile
-from embzoo.errors import BuildError, CorpusError, DataError, SpecError, did_you_mean
-from embzoo.model.embedding import Embedding, reciprocal, row_norms
-from embzoo.pairs.association import Association, Cells
-from embzoo.pairs.counting import Counts
-from embzoo.pairs.matrix import Matrix
-from embzoo.pairs.window import Window
+from embzoo.contracts.stage import CorpusSize, Form, Stage, option
+from embzoo.errors import BuildError, CorpusError, DataError, QueryError, SpecError, did_you_mean
+from embzoo.io.downloads import NamedFile
+from embzoo.io.files import read_text
+from embzoo.io.tables import find_separator, trimmed_cells
+from embzoo.model.encoder import Encoder
+from embzoo.runtime.job import MIN_MEMORY, Job, balanced_spans, derive_long_seed, derive_seed, spans
+from embzoo.runtime.scratch import aligned_zeros, release
 
 __all__ = [
     "DOCUMENT_END",
@@ -37,6 +38,7 @@ __all__ = [
     "Association",
     "BuildError",
     "Cells",
+    "Contexts",
     "Corpus",
     "CorpusError",
     "CorpusSize",
@@ -44,6 +46,7 @@ __all__ = [
     "Counts",
     "DataError",
     "Embedding",
+    "Encoder",
     "Factorizer",
     "Floats",
     "Form",
@@ -55,6 +58,7 @@ __all__ = [
     "NamedFile",
     "Phrase",
     "PostProcessor",
+    "QueryError",
     "Smoothing",
     "SpecError",
     "Stage",
@@ -65,12 +69,18 @@ __all__ = [
     "WordFilter",
     "aligned_zeros",
     "balanced_spans",
+    "derive_long_seed",
     "derive_seed",
     "did_you_mean",
+    "find_separator",
     "hookimpl",
     "option",
+    "procrustes",
+    "read_text",
     "reciprocal",
     "release",
     "row_norms",
     "spans",
+    "trimmed_cells",
+    "unit",
 ]

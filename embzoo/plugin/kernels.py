@@ -1,6 +1,6 @@
 """For plugins with Numba kernels. Import it only when a stage runs: Numba is slow to load."""
 
-from embzoo.compute.kernels import (
+from embzoo.runtime.kernels import (
     element_pointer,
     inline,
     intrinsic,

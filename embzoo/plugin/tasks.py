@@ -1,8 +1,7 @@
 """All that an evaluation task needs, beside `embzoo.plugin`."""
 
 from embzoo.evaluation.setfile import MAX_TITLE_ROWS, Line, Row, SetFile, find_columns
-from embzoo.evaluation.task import Items, NamedSet, Task
-from embzoo.evaluation.vocabulary import UNKNOWN, Vocabulary
+from embzoo.evaluation.task import UNKNOWN, Items, NamedSet, Task, Vocabulary
 
 __all__ = [
     "MAX_TITLE_ROWS",

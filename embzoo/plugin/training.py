@@ -2,15 +2,15 @@
 
 import time
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from embzoo.arrays import Array
-from embzoo.compute.job import Job
 from embzoo.errors import BuildError
+from embzoo.runtime.job import Job
 
 __all__ = ["Piece", "Trainer", "train"]
 
@@ -41,8 +41,10 @@ class Trainer(Protocol):
     def epoch(self, number: int) -> Iterator[Piece]:
         """Train an epoch. Its result may depend only on its number and the state."""
 
-    def state(self) -> Mapping[str, Array]: ...
-    def restore(self, state: Mapping[str, Array]) -> None: ...
+    @property
+    def state(self) -> Callable[[], Mapping[str, Array]]: ...
+    @property
+    def restore(self) -> Callable[[Mapping[str, Array]], None]: ...
 
 
 def train(trainer: Trainer, stage: str, epochs: int, rate: float, job: Job) -> None:

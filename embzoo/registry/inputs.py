@@ -6,93 +6,182 @@ A manifest may be a stranger's. It only ever selects among installed stages and 
 import glob
 import os
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
+from functools import partial
+from itertools import filterfalse
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
-from embzoo.compute.progress import Listener
-from embzoo.compute.resources import open_job
+import msgspec
+
 from embzoo.contracts.catalog import installed
-from embzoo.corpus.source import Reading, Source
-from embzoo.corpus.sources import CorpusLike, find_source
-from embzoo.data import content_hash
+from embzoo.contracts.stage import Stage
+from embzoo.corpus.filesource import Source
+from embzoo.corpus.sources import CorpusLike, Reading, find_source
 from embzoo.errors import CorpusError, DataError, EmbzooError, RegistryError
 from embzoo.hashing import key_of
-from embzoo.model.folder import MODELS, DamageError, read_manifest
+from embzoo.io.files import content_hash
+from embzoo.model.folder import MODELS, read_manifest, read_plain
+from embzoo.model.formats import VectorFile
 from embzoo.model.manifest import Manifest, StageRecord
 from embzoo.model.model import Model
+from embzoo.registry.home import LOCATIONS, write_atomically
 from embzoo.registry.listing import Listing
 from embzoo.registry.storing import is_whole
+from embzoo.runtime.job import Listener
+from embzoo.runtime.resources import temporary_job
 from embzoo.spec.grammar import parse
+from embzoo.spec.plan import join, resolve
 
 MAX_GENERATIONS = 100
 _SYSTEM_FOLDERS = (Path("/proc"), Path("/sys"))
 
 
-def recorded_source(manifest: Manifest, given: CorpusLike = None) -> Source:
-    """A model's corpus, at its recorded place or as `given`, to be read as it was then."""
+def recorded_source(home: Path, manifest: Manifest, given: CorpusLike = None) -> Source:
+    """A model's corpus, where it was last seen or as `given`, to be read as it was then."""
     recorded = manifest["corpus"] or {}
-    reading: Any = recorded_options(recorded, Reading.__annotations__)
-    if given is None:
+    if given is None and recorded.get("source") != "demo":
         match recorded:
-            case {"source": "demo"}:
-                pass
             case {"source": "named", "paths": [str(name)]} if name.isalnum():
                 refuse_special(name)
                 given = name
             case _:
-                paths = recorded.get("paths") if recorded.get("source") == "files" else None
-                given = recorded_paths(manifest, paths, "CORPUS")
-    return find_source(given, **reading)
+                given = _paths(
+                    home, manifest, recorded.get("sha256"), recorded.get("paths"), "CORPUS"
+                )
+    return find_source(given, **_options(recorded, Reading.__annotations__))
 
 
-def recorded_paths(manifest: Manifest, paths: object, what: str) -> list[str]:
-    model_id = manifest["id"]
-    remedy = f"Say where it is: embzoo rebuild {model_id} {what}"
-    named = paths if isinstance(paths, list) else []
-    if not named or not all(isinstance(p, str) and Path(p).is_absolute() for p in named):
-        raise CorpusError(
-            f"The model {model_id} was not made from a file that its manifest names. {remedy} "
-            "(- is standard input; embzoo.rebuild also takes token lists or a DataFrame)."
-        )
-    for path in named:
-        if os.path.exists(path):  # noqa: PTH110
-            refuse_special(path)
-            continue
-        refuse_special(os.path.dirname(re.split(r"[*?[]", path)[0]))  # noqa: PTH120
-        if "\0" in path or next(glob.iglob(path, recursive=True), None) is None:  # noqa: PTH207
-            raise CorpusError(f"The model {model_id} was made from {path}, now gone. {remedy}")
-    return named
+def recorded_file(home: Path, manifest: Manifest, given: Any = None) -> VectorFile:
+    """The file that a model was imported from, where it was last seen or as `given`."""
+    recorded = manifest["imported"]
+    options = _options(recorded, ("encoding", "unicode_errors") + ("format",) * (given is None))
+    given = given or _paths(home, manifest, manifest["id"], [recorded.get("path")], "FILE")
+    paths = [given] if isinstance(given, str | os.PathLike) else given
+    if not isinstance(paths, list) or len(paths) != 1:
+        raise DataError(f"The model {manifest['id']} was imported from one file. Give that file.")
+    return VectorFile(Path(paths[0]).expanduser().absolute(), **options)
 
 
-def recorded_options(recorded: dict[str, Any], keys: Iterable[str]) -> dict[str, Any]:
+def remember_location(home: Path, content: str, paths: list[str]) -> None:
+    """Note where a corpus (by its hash) or an imported file (by its model's id) has moved."""
+    write_atomically(home, home / LOCATIONS / key_of(content), msgspec.json.encode(paths))
+
+
+def _paths(
+    home: Path, manifest: Manifest, content: object, recorded: object, what: str
+) -> list[str]:
+    candidates = [recorded]
+    with suppress(OSError, ValueError):
+        candidates.insert(0, msgspec.json.decode(read_plain(home / LOCATIONS / key_of(content))))
+    problem = "was not made from a file that its manifest names"
+    for paths in candidates:
+        listed = paths if isinstance(paths, list) else []
+        if listed and all(isinstance(path, str) and Path(path).is_absolute() for path in listed):
+            if (gone := next(filterfalse(_exists, listed), None)) is None:
+                return listed
+            problem = f"was made from {gone}, now gone"
+    raise CorpusError(
+        f"The model {manifest['id']} {problem}. Say where it is: "
+        f"embzoo rebuild {manifest['id']} {what} "
+        "(- is standard input; embzoo.rebuild also takes token lists or a DataFrame)."
+    )
+
+
+def _exists(path: str) -> bool:
+    if os.path.exists(path):  # noqa: PTH110
+        refuse_special(path)
+        return True
+    refuse_special(os.path.dirname(re.split(r"[*?[]", path)[0]))  # noqa: PTH120
+    return "\0" not in path and any(glob.iglob(path, recursive=True))  # noqa: PTH207
+
+
+def _options(recorded: dict[str, Any], keys: Iterable[str]) -> Any:
     return {key: recorded[key] for key in keys if isinstance(recorded.get(key), str)}
 
 
-def own_stages(child: Manifest) -> list[StageRecord]:
-    """The stages that made a child of its parent."""
-    stages = {stage["name"]: stage for stage in child["stages"]}
-    if others := [step["name"] for step in child["steps"] if step["name"] not in stages]:
-        raise RegistryError(
-            f"The model {child['id']} was made by {others[0]}, which is not a stage. "
-            "Repeat the command that made it."
+class Derivation(NamedTuple):
+    """The shortest way to a model from what is at hand."""
+
+    start: Manifest
+    spec: str | None
+    """To build on the corpus of `start`. Without one, `start` is imported, or else stored."""
+    stored: bool
+    applied: list[str]
+    """The post-processors of each generation since."""
+
+
+def derivation(
+    home: Path, manifest: Manifest, bare: Collection[str] = (), gone: Collection[str] = ()
+) -> Derivation:
+    """How to make a model again, if some others have lost their vectors or are gone."""
+    applied: list[str] = []
+    records = manifest["stages"]
+    for _ in range(MAX_GENERATIONS):
+        history = manifest.get("history") or [manifest["spec"]]
+        if (parent := manifest.get("parent")) is None:
+            break
+        if parent in gone or not (home / MODELS / parent).exists():
+            if not manifest["corpus"]:
+                raise RegistryError(
+                    f"The model {manifest['id']} was made from {parent}, which is not in {home}. "
+                    "Import that model again, or copy its folder here."
+                )
+            applied[:0] = history[1:] or _alignment_of_release_1(manifest)
+            break
+        applied[:0] = (
+            history[1:][-1:] or _alignment_of_release_1(manifest) or [manifest["spec_as_typed"]]
         )
-    return [stages[step["name"]] for step in child["steps"]]
-
-
-def check_stages(spec: str, stages: Iterable[StageRecord]) -> None:
-    known = {stage.name for stage in installed().stages}
-    for stage in stages:
-        if stage["name"] not in known:
-            raise RegistryError(
-                f"The stage {stage['name']!r} is not installed. The manifest says that it came "
-                f"from {stage['package']!r} {stage['version']}; install that if you trust it."
+        manifest = read_manifest(home / MODELS / parent)
+        if parent not in bare and is_whole(home / MODELS / parent):
+            return Derivation(
+                manifest, None, True, [checked_spec(spec, records) for spec in applied]
             )
-    for term in parse(spec):
-        for _, value in term.options:
-            refuse_special(os.path.expanduser(value or ""))  # noqa: PTH111
+    else:
+        raise RegistryError(f"The parents of {manifest['id']} never end. Build the model anew.")
+    spec = None if "imported" in manifest else checked_spec(history[0], records)
+    return Derivation(manifest, spec, False, [checked_spec(spec, records) for spec in applied])
+
+
+def _alignment_of_release_1(child: Manifest) -> list[str]:
+    """Release 0.1 aligned models by a step that was no stage."""
+    return [f"align-model={s['facts']['onto']}" for s in child["steps"] if "onto" in s["facts"]]
+
+
+def checked_spec(spec: str, records: Sequence[StageRecord]) -> str:
+    """A recorded spec, once its stages prove installed and its files unchanged."""
+    names, known = {term.name for term in parse(spec)}, {s.name for s in installed().stages}
+    for record in records:
+        if record["name"] in names - known:
+            raise RegistryError(
+                f"The stage {record['name']!r} is not installed. The manifest says that it came "
+                f"from {record['package']!r} {record['version']}; install that if you trust it."
+            )
+    return join(_with_recorded_files(stage, records) for stage in resolve(spec, installed()))
+
+
+def _with_recorded_files(stage: Stage, records: Sequence[StageRecord]) -> Stage:
+    record = next(
+        (r for r in records if (r["name"], r["options"]) == (stage.name, stage.values)), None
+    )
+    for option in (name for name, declared in stage.options.items() if declared.file):
+        typed = str(stage.values[option])
+        places = [record.get("paths", {}).get(option, typed) if record else typed, typed]
+        for moved in (type(stage)(**stage.values | {option: place}) for place in places):
+            refuse_special(os.path.expanduser(str(moved.values[option])))  # noqa: PTH111
+            with suppress(DataError):
+                if record is None or content_hash(moved.locate(option)) == record["files"].get(
+                    option
+                ):
+                    stage = moved
+                    break
+        else:
+            raise DataError(
+                f"The {option} of {stage.name}, {places[0]}, is gone or has changed since the "
+                "model was built. Put the original back, or build anew."
+            )
+    return stage
 
 
 def refuse_special(name: str) -> None:
@@ -109,17 +198,17 @@ def refuse_special(name: str) -> None:
 
 def refuse_loss(home: Path, ids: Collection[str], removing: bool) -> None:
     """Refuse to delete these models, or just their vectors, if `rebuild` would then be too late."""
-    checker, at_risk = _RebuildChecker(home), []
+    obstacle_to = partial(_obstacle, home, {})
     if removing:
         models, family = Listing(home).models, list(ids)
         for member in family:  # grows
             family += [m.id for m in models if m.parent == member and m.id not in family]
         bare = (m for m in family[len(ids) :] if not Model(home / MODELS / m).has_vectors)
-        at_risk = [model_id for model_id in bare if not checker.obstacle(model_id, (), ())]
+        at_risk = [model_id for model_id in bare if not obstacle_to(model_id, (), ())]
     else:
         at_risk = [model_id for model_id in ids if Model(home / MODELS / model_id).has_vectors]
     for model_id in at_risk:
-        if obstacle := checker.obstacle(model_id, ids, ids if removing else ()):
+        if obstacle := obstacle_to(model_id, ids, ids if removing else ()):
             raise RegistryError(
                 f"The vectors of {model_id} could never be rebuilt after that. "
                 f"{obstacle.partition('. ')[0].rstrip('.')}. Nothing was deleted; to go ahead, "
@@ -127,63 +216,38 @@ def refuse_loss(home: Path, ids: Collection[str], removing: bool) -> None:
             )
 
 
-class _RebuildChecker:
-    def __init__(self, home: Path) -> None:
-        self._models = home / MODELS
-        self._corpus_hashes: dict[str, str] = {}
+def _obstacle(
+    home: Path, hashes: dict[str, str], model_id: str, bare: Collection[str], gone: Collection[str]
+) -> str | None:
+    """Why a model could not be rebuilt. `hashes` remembers the corpora that have been read."""
+    catalog = installed()
+    try:
+        manifest = read_manifest(home / MODELS / model_id)
+        start, spec, stored, applied = derivation(home, manifest, bare, gone)
+        needed = {term.name for one in (spec or "", *applied) for term in parse(one)}
+        for record in (record for record in manifest["stages"] if record["name"] in needed):
+            stage = catalog.stage(record["name"])
+            code = record["revision"], record.get("source")
+            if (stage.revision, catalog.source(stage)) != code:
+                return f"The stage {stage.name} has changed since"
+        if spec is not None:
+            if (key := key_of(start["corpus"])) not in hashes:
+                hashes[key] = _hash_of(recorded_source(home, start))
+            if hashes[key] != (start["corpus"] or {}).get("sha256"):
+                return "Its corpus has changed since it was built"
+        elif not stored:
+            path = recorded_file(home, start).path
+            if content_hash(path, unzip=True) != start["imported"].get("sha256"):
+                return f"{path} has changed since it was imported"
+    except EmbzooError as error:
+        return str(error)
+    return None
 
-    def obstacle(self, model_id: str, bare: Collection[str], gone: Collection[str]) -> str | None:
-        """Why a model could not be rebuilt, once some have no vectors and some are gone."""
-        try:
-            for _ in range(MAX_GENERATIONS):
-                manifest = read_manifest(self._models / model_id)
-                parent = manifest.get("parent")
-                if parent is None or parent in gone or not (self._models / parent).exists():
-                    self._check_from_scratch(manifest)
-                    return None
-                self._check_code(manifest["spec_as_typed"], own_stages(manifest))
-                if parent not in bare and is_whole(self._models / parent):
-                    return None
-                model_id = parent
-        except EmbzooError as error:
-            return str(error)
-        return "Its parents never end"
 
-    def _check_from_scratch(self, manifest: Manifest) -> None:
-        if "parent" in manifest:
-            own_stages(manifest)
-        if imported := manifest.get("imported"):
-            (path,) = recorded_paths(manifest, [imported.get("path")], "FILE")
-            if content_hash(Path(path), unzip=True) != imported.get("sha256"):
-                raise DataError(f"{path} has changed since it was imported")
-        elif not (corpus := manifest["corpus"]):
-            raise DamageError(f"Only its parent {manifest.get('parent')} has what it was made of")
-        else:
-            self._check_code(manifest["spec"], manifest["stages"])
-            if self._corpus_hash(manifest) != corpus.get("sha256"):
-                raise CorpusError("Its corpus has changed since it was built")
+def _hash_of(source: Source) -> str:
+    from embzoo.corpus.encode import encode
 
-    def _check_code(self, spec: str, records: list[StageRecord]) -> None:
-        check_stages(spec, records)
-        for record in records:
-            stage = installed().stage(record["name"])
-            code = stage.revision, installed().source(stage)
-            with suppress(TypeError, OSError):
-                if code == (record["revision"], record.get("source")) and all(
-                    content_hash(stage(**record["options"]).locate(option)) == digest
-                    for option, digest in record["files"].items()
-                ):
-                    continue
-            raise DataError(f"The stage {record['name']}, or a file of it, has changed since")
-
-    def _corpus_hash(self, manifest: Manifest) -> str:
-        from embzoo.corpus.encode import encode
-
-        if (key := key_of(manifest["corpus"])) not in self._corpus_hashes:
-            with (
-                TemporaryDirectory() as scratch,
-                open_job(Path(scratch), listener=Listener()) as job,
-            ):
-                encode(recorded_source(manifest), job)
-            self._corpus_hashes[key] = job.facts["sha256"]
-        return self._corpus_hashes[key]
+    with temporary_job(listener=Listener()) as job:
+        documents = encode(source, job)
+        documents = documents.sliced(source.where, job) if source.where else documents
+        return str(documents.describe(job)["sha256"])

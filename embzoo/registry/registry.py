@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
+from embzoo.artifacts.embedding import Embedding
 from embzoo.errors import RegistryError, did_you_mean, warn
-from embzoo.model.embedding import Embedding
+from embzoo.hashing import key_of
 from embzoo.model.folder import (
     MANIFEST,
     MODELS,
@@ -22,30 +23,28 @@ from embzoo.model.folder import (
 from embzoo.model.manifest import ID_LENGTH, FileRecord, Manifest
 from embzoo.model.model import Model
 from embzoo.registry import storing
-from embzoo.registry.cleanup import Collected, collect
 from embzoo.registry.home import (
     ID,
     LATEST,
     NAMES,
     TAGS,
+    attachments,
     changing,
+    check_new_label,
     children,
     delete,
     find_home,
+    read_names,
     read_pointer,
     scratch_folder,
     scratch_path,
+    suffixes,
     sync_folder,
+    tag_path,
     write_atomically,
     writing,
 )
-from embzoo.registry.labels import (
-    attachments,
-    check_new_label,
-    read_names,
-    suffixes,
-    tag_path,
-)
+from embzoo.registry.storing import Collected, collect
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -162,7 +161,7 @@ class Registry:
 
     def describe(self, reference: str) -> dict[str, Any]:
         """A model's manifest, with its names, tags, scores, `lineage` and `children`."""
-        from embzoo.registry.describing import describe
+        from embzoo.registry.listing import describe
 
         return describe(self.home, self.load(reference))
 
@@ -246,6 +245,16 @@ class Registry:
             draft = scratch / "model"
             draft.mkdir()
             manifest = describe(write_embedding(draft if keep_vectors else None, embedding))
+            earlier = self.stored(manifest["id"]) if keep_vectors else None
+            if earlier is not None and any(
+                manifest["files"].get(n) != f for n, f in earlier.manifest["files"].items()
+            ):
+                manifest = manifest | {"id": key_of(manifest["id"], manifest["files"])[:ID_LENGTH]}
+                warn(
+                    f"The vectors differ from those of {earlier.id}, which has the same recipe and "
+                    f"stays, so they are stored as {manifest['id']}. A stage may read something "
+                    "that is none of its options, or this machine may round differently."
+                )
             write_manifest(draft, manifest)
             sync_folder(draft)
             model = self.adopt(draft, manifest["id"])
@@ -323,19 +332,15 @@ class Registry:
 
     def gc(self, *, keep: int | str = 0, dry_run: bool = False) -> Collected:
         """Delete debris, what removed models left, and the cache but for `keep`. Never a model."""
-        from embzoo.compute.resources import parse_size
+        from embzoo.runtime.resources import parse_size
 
         with writing(self.home):
             return collect(self.home, parse_size(keep), dry_run)
 
 
 def _is_users_file(path: Path) -> bool:
-    return (
-        path.is_file()
-        and not path.is_symlink()
-        and path.stat().st_size > 0
-        and not read_pointer(path)
-    )
+    is_plain = path.is_file() and not path.is_symlink()
+    return is_plain and path.stat().st_size > 0 and not read_pointer(path)
 
 
 def load(model: Model | str | os.PathLike[str] = LATEST, *, registry: RegistryLike = None) -> Model:

@@ -51,12 +51,7 @@ def distinct_name(name: str, sha256: str) -> str:
 def scored_sets(home: Path) -> set[tuple[str, str]]:
     """The name and hash of every set that a model has scores on."""
     ids = (entry.name.removesuffix(".json") for entry in children(home / SCORES))
-    scores = (
-        score
-        for model_id in ids
-        if ID.fullmatch(model_id)
-        for score in read_brief_scores(home, model_id)
-    )
+    scores = (s for name in ids if ID.fullmatch(name) for s in read_brief_scores(home, name))
     return {(score.set, score.sha256) for score in scores if score.sha256}
 
 

@@ -1,22 +1,40 @@
-"""How a model's folder and its vectors come and go. A crash at any point leaves a sound state.
+"""How vectors come and go, and how space is freed. A crash at any point leaves a sound state.
 
-The caller holds the registry's lock.
+Whoever moves or discards vectors holds the registry's lock. Collecting is safe beside builds.
 """
 
-from contextlib import suppress
+import os
+import re
+import time
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from embzoo.model.folder import (
     IN_TRANSIT,
     MANIFEST,
+    MODELS,
     WORDS,
     DamageError,
     check_files,
     is_manifest_only,
     read_manifest,
 )
-from embzoo.registry.home import SCORES, delete, sync_folder
-from embzoo.registry.labels import attachments
+from embzoo.registry.home import (
+    CACHE,
+    ID,
+    SCORES,
+    attachments,
+    changing,
+    children,
+    clear_debris,
+    delete,
+    is_locked,
+    lock_files,
+    scratch_folders,
+    sync_folder,
+    try_lock,
+)
 
 
 def is_whole(folder: Path) -> bool:
@@ -89,3 +107,117 @@ def empty(folder: Path, finish: bool = True) -> None:
     if finish:
         sync_folder(folder)
         delete(folder / IN_TRANSIT)
+
+
+_ENTRY = re.compile(r"[0-9a-f]{64}(\.[0-9]+\.checkpoints)?")
+_RECENT_SECONDS = 3600
+
+
+@dataclass(frozen=True)
+class Garbage:
+    """Something that can be deleted."""
+
+    kind: str
+    """`debris`, `locks`, `cache`, `names`, `tags` or `scores`."""
+    path: Path
+    bytes: int
+    used: float
+
+
+@dataclass(frozen=True)
+class Collected:
+    """What `gc` deleted, or would."""
+
+    garbage: list[Garbage]
+    cache_left: int
+    """The bytes of cache that were asked for, or that running builds may need."""
+
+    @property
+    def bytes(self) -> int:
+        return sum(item.bytes for item in self.garbage)
+
+
+def collect(home: Path, keep: int, dry_run: bool) -> Collected:
+    entries = cache_entries(home / CACHE)  # first, so that no later build's entry is among them
+    scratch = _measure("debris", scratch_folders(home))
+    running = [item for item in scratch if is_locked(item.path)]
+    garbage = [item for item in scratch if item not in running]
+    garbage += _measure("locks", [path for path in lock_files(home) if not is_locked(path)])
+    if not dry_run:
+        clear_debris(home)
+    # Builds that run side by side share stages, and nothing tells which they will ask for next.
+    since = min((item.used for item in running), default=time.time()) - _RECENT_SECONDS
+    spared = sum(entry.bytes for entry in entries if running and entry.used >= since)
+    idle = [entry for entry in entries if not running or entry.used < since]
+    evicted = evict(idle, max(keep - spared, 0), dry_run)
+    left = sum(entry.bytes for entry in entries) - sum(entry.bytes for entry in evicted)
+    return Collected(garbage + evicted + _collect_leftovers(home, dry_run), left)
+
+
+def cache_entries(folder: Path) -> list[Garbage]:
+    """The least recently used first."""
+    paths = [Path(entry) for entry in children(folder) if _ENTRY.fullmatch(entry.name)]
+    return sorted(_measure(CACHE, paths), key=lambda entry: entry.used)
+
+
+def evict(entries: list[Garbage], keep: int, dry_run: bool = False) -> list[Garbage]:
+    """Delete cache entries, in order, until `keep` bytes are left. One that is in use stays."""
+    excess, evicted = sum(entry.bytes for entry in entries) - keep, []
+    for entry in entries:
+        if excess <= 0 and keep:
+            break
+        attempt = nullcontext(not is_locked(entry.path)) if dry_run else try_lock(entry.path)
+        with attempt as free:
+            if free:
+                if not dry_run:
+                    delete(entry.path)
+                evicted.append(entry)
+                excess -= entry.bytes
+    return evicted
+
+
+def _collect_leftovers(home: Path, dry_run: bool) -> list[Garbage]:
+    found = _leftovers(home)
+    if found and not dry_run:
+        with changing(home):
+            found = _leftovers(home)  # again, as a build may have brought a model back
+            for item in found:
+                if item.path.name == IN_TRANSIT and item.kind == "debris":
+                    empty(item.path.parent)
+                else:
+                    delete(item.path)
+    return found
+
+
+def _leftovers(home: Path) -> list[Garbage]:
+    """What an interrupted removal left: labels and scores without a model, and half its vectors."""
+    attached, models = attachments(home), children(home / MODELS)
+    ids = {entry.name for entry in models}
+    found = [
+        item
+        for path, model_id in attached.items()
+        if model_id not in ids
+        for item in _measure(path.parent.name, [path])
+    ]
+    for entry in models:
+        if ID.fullmatch(entry.name) and entry.is_dir(follow_symlinks=False):
+            folder = Path(entry)
+            if os.path.lexists(folder / IN_TRANSIT) and not os.path.lexists(folder / WORDS):
+                files = _measure("", [Path(f) for f in children(folder) if f.name != MANIFEST])
+                found.append(Garbage("debris", folder / IN_TRANSIT, sum(f.bytes for f in files), 0))
+    return found
+
+
+def _measure(kind: str, paths: list[Path]) -> list[Garbage]:
+    found = []
+    for path in paths:
+        with suppress(OSError):  # another process may be deleting it
+            found.append(Garbage(kind, path, _size(path), path.lstat().st_mtime))
+    return found
+
+
+def _size(path: Path) -> int:
+    with suppress(FileNotFoundError):
+        if path.is_symlink() or not path.is_dir():
+            return path.lstat().st_size
+    return sum(_size(Path(entry)) for entry in children(path))

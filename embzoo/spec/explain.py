@@ -1,11 +1,14 @@
-"""Plugins, stages and specs in words, from the declarations alone."""
+"""Plugins, stages and specs in words and as a reference page, from the declarations alone."""
 
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 from embzoo.contracts.catalog import Catalog, installed
-from embzoo.contracts.options import Value
+from embzoo.contracts.hooks import NOUNS
 from embzoo.contracts.roles import Factorizer, PostProcessor, role_of
-from embzoo.contracts.stage import Form, Stage
+from embzoo.contracts.stage import Form, Stage, Value
 from embzoo.errors import SpecError, did_you_mean
 from embzoo.spec.grammar import OMIT, parse, spell
 from embzoo.spec.plan import plan
@@ -56,6 +59,9 @@ class PluginInfo:
     stages: list[str]
     presets: list[str]
     tasks: list[str]
+    readers: list[str]
+    formats: list[str]
+    commands: list[str]
     errors: list[str]
     """Why it failed to load, and which of its names another plugin has too."""
 
@@ -112,14 +118,13 @@ def plugins() -> list[PluginInfo]:
     catalog = installed()
     found: dict[str, PluginInfo] = {}
     for plugin in catalog.plugins:
-        origin, declared = plugin.origin, plugin.declared
-        empty = PluginInfo(origin.package, origin.version, [], [], [], [], [])
+        origin = plugin.origin
+        empty = PluginInfo(origin.package, origin.version, *([] for _ in range(8)))
         info = found.setdefault(origin.package, empty)
         if plugin.module not in info.modules:
             info.modules.append(plugin.module)
-        info.stages.extend(stage.name for stage in declared.stages)
-        info.presets.extend(declared.presets)
-        info.tasks.extend(declared.tasks)
+        for noun in set(NOUNS.values()):
+            getattr(info, f"{noun}s").extend(plugin.names(noun))
         if plugin.failure:
             info.errors.append(plugin.failure)
         if not origin.built_in:
@@ -154,6 +159,7 @@ def _rules(stage: type[Stage]) -> list[str]:
         rules.append(f"It learns from {stage.form.value}.")
         rules.append(f"It runs on: {', '.join(stage.backends)}.")
         rules.append(f"It provides: {', '.join(sorted(stage.provides)) or 'sparse vectors'}.")
+        rules += ["It takes contexts of any kind."] * stage.rectangular
         rules += [f"It implies {name}, which -{name} sets." for name in stage.implies]
     elif issubclass(stage, PostProcessor) and stage.needs:
         rules.append(f"It needs: {', '.join(sorted(stage.needs))}.")
@@ -165,3 +171,59 @@ def _rules(stage: type[Stage]) -> list[str]:
         cases = inputs + [f"methods that learn from {'; or '.join(forms)}"] * bool(forms)
         rules.append(f"It is the default for {' and '.join(cases)}.")
     return rules
+
+
+_HEADINGS = {
+    "preprocessor": "Preprocessors",
+    "association": "Associations",
+    "factorizer": "Factorizers",
+    "postprocessor": "Post-processors",
+}
+_MARKUP = re.compile(r"[\\*<>\[\]|]")
+
+
+def stage_reference(name: str | None = None, *, package: str | None = None) -> str:
+    """A page that describes what `stages` lists for the same arguments, and its presets."""
+    found = stages(name, package=package)
+    command = " ".join(filter(None, ["embzoo stages", name, package and f"--package {package}"]))
+    blocks = ["# Stages", f"`{command} --markdown` writes this page from the declarations."]
+    for kind, group in groupby(found, lambda stage: stage.kind):
+        of_kind = list(group)
+        rows = [(f"`{stage.name}`", _text(stage.summary)) for stage in of_kind]
+        blocks += [f"## {_HEADINGS[kind]}", _table(["Stage", "What it does"], rows)]
+        for stage in of_kind:
+            blocks += _section(stage)
+    presets = installed().presets
+    rows = [
+        (f"`@{preset}`", "`" + spec.replace("|", r"\|") + "`")
+        for preset, spec in presets.items()
+        if name is None and package in (None, presets.origins[preset].package)
+    ]
+    if rows:
+        blocks += ["## Presets", _table(["Preset", "Spec"], rows)]
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _section(stage: StageInfo) -> Iterator[str]:
+    yield f"### {', '.join([stage.name, *stage.aliases])}"
+    yield _text(stage.description)
+    yield _text(stage.finding)
+    if stage.options:
+        rows = [
+            (f"`{option.name}`", *map(_text, (option.shown_default, option.accepts, option.help)))
+            for option in stage.options
+        ]
+        yield _table(["Option", "Default", "Accepts", "Meaning"], rows)
+    yield _text(" ".join(stage.rules))
+
+
+def _table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [headers, ["---"] * len(headers), *rows]
+    return "\n".join("| " + " | ".join(line).replace("\n", " ") + " |" for line in lines)
+
+
+def _text(prose: str) -> str:
+    """Prose that Markdown shows as written. What stands in backticks is code already."""
+    pieces = re.split(r"(`[^`|]*`)", prose)
+    pieces[::2] = [_MARKUP.sub(r"\\\g<0>", piece) for piece in pieces[::2]]
+    return "".join(pieces)

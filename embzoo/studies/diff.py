@@ -5,9 +5,8 @@ from typing import Any
 
 from embzoo.errors import check_count, warn
 from embzoo.model.model import Model
-from embzoo.registry.fields import Fields
+from embzoo.registry.listing import Fields, summarize
 from embzoo.registry.registry import RegistryLike, load
-from embzoo.registry.summary import summarize
 
 COMPARED_WORDS = 1000
 _CHANGED_WORDS = 10

@@ -1,28 +1,56 @@
 """Builds and scores every spec of a grid, sharing all the work that they have in common."""
 
+import shutil
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import lru_cache, partial
+from itertools import groupby, islice
 from typing import Literal, Unpack
 
 import numpy as np
 
-from embzoo.compute.progress import Listener
-from embzoo.compute.resources import check_budget
-from embzoo.corpus.source import Reading
-from embzoo.corpus.sources import CorpusLike, find_source
-from embzoo.errors import ClusterError, EmbzooError
-from embzoo.evaluation.evaluate import examine, stored_scores
-from embzoo.evaluation.outcomes import read_outcomes
-from embzoo.evaluation.sets import Exam, SetsLike, prepare_exam
-from embzoo.evaluation.statistics import TOO_FEW_REMEDY, PooledItems, number
-from embzoo.evaluation.vocabulary import Policy
-from embzoo.pipeline.builder import Builder, open_builder
-from embzoo.pipeline.recipe import Recipe
+from embzoo.artifacts.corpus import Corpus
+from embzoo.artifacts.window import Window
+from embzoo.building import open_session, store
+from embzoo.contracts.catalog import installed
+from embzoo.contracts.roles import Factorizer
+from embzoo.corpus.sources import CorpusLike, Reading, find_source
+from embzoo.errors import BuildError, ClusterError, EmbzooError, SpecError
+from embzoo.evaluation.evaluate import score_and_store, stored_scores
+from embzoo.evaluation.outcomes import TOO_FEW_REMEDY, PooledItems, number, read_outcomes
+from embzoo.evaluation.sets import SetsLike, Suite, load_suite
+from embzoo.evaluation.task import Policy
+from embzoo.pipeline.executor import Executor
+from embzoo.pipeline.graph import Build, Text, lay_out, read_text_of
+from embzoo.pipeline.recipe import Binder, Recipe, make_recipe
 from embzoo.registry.registry import Registry, RegistryLike
 from embzoo.registry.scores import Score
-from embzoo.studies.sweep_plan import Skipped, Work, estimate_work, group_by_factors, plan_grid
+from embzoo.runtime.job import Listener
+from embzoo.spec.grammar import MAX_COMBINATIONS, expand
+from embzoo.spec.plan import Input, plan, resolve
+
+_BYTES_PER_CELL = 8
+_BYTES_PER_RECORD = 40_000
+_USUAL_DIMENSIONS = 300
+
+
+@dataclass(frozen=True)
+class Skipped:
+    spec: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Work:
+    """The steps that are not stored yet, and an estimate of the disk that they will take."""
+
+    factorizations: dict[str, int]
+    models: int
+    registry_bytes: int
+    cache_bytes: int
+    """Before the cache's cap applies."""
+    free_bytes: int
 
 
 @dataclass(frozen=True)
@@ -80,50 +108,120 @@ def sweep(
     that fails is recorded in its `Run`, and the rest go on. `scheduler` is the address of a Dask
     scheduler, whose workers then build side by side, with `threads` and `memory` for each build.
     """
-    check_budget(memory)
-    source = find_source(corpus, **reading)
-    recipes, skipped = plan_grid(grid, source.input, seeds, device, backend)
-    exam = prepare_exam(
-        sets, Policy(unknown, case, top), task, set_encoding, [Registry(registry).home]
-    )
-    tasks = {one.task.name for one in exam.sets}
-    with (
-        open_builder(
-            source, registry=registry, threads=threads, memory=memory, listener=listener
-        ) as local,
-        local.on_cluster(scheduler, recipes, threads, memory, tasks) as builder,
-    ):
-        note = builder.job.listener.noted
+    home, source = Registry(registry), find_source(corpus, **reading)
+    recipes, skipped = _plan_grid(grid, source.input, Binder(home), seeds, device, backend)
+    suite = load_suite(sets, Policy(unknown, case, top), task, set_encoding, [home.home])
+    stages = (stage for recipe in recipes for stage in recipe.plan.stages)
+    tasks = {one.task.name for one in suite.sets}
+    with open_session(home, threads, memory, True, listener, scheduler, stages, tasks) as executor:
         for combination in skipped:
-            note(f"Skipped {combination.spec}: {combination.reason}")
-        recipes = [_sized(builder, recipe) for recipe in recipes]
-        groups = group_by_factors(recipes, builder.text.facts["sha256"])
+            executor.job.listener.noted(f"Skipped {combination.spec}: {combination.reason}")
+        groups, failed = _grouped(recipes, read_text_of(source, executor), executor)
         if dry_run:
-            surveyed = [(r, _survey(builder, r, exam, keep_vectors)) for g in groups for r in g]
-            pending = [recipe for recipe, run in surveyed if run.status == "planned"]
-            work = estimate_work(builder, pending, keep_vectors)
-            return Sweep([run for _, run in surveyed], skipped, work)
-        runs = _ranked(_run_groups(builder, groups, exam, keep_vectors), exam, builder)
-        kept = (builder.registry.stored(run.id) for run in reversed(runs))
+            surveyed = [(b, _survey(home, b, suite, keep_vectors)) for g in groups for b in g]
+            work = _estimate(
+                executor, [b for b, run in surveyed if run.status == "planned"], keep_vectors
+            )
+            return Sweep([run for _, run in surveyed] + failed, skipped, work)
+        runs = _ranked(_run_groups(executor, groups, suite, keep_vectors), suite, executor)
+        kept = (home.stored(run.id) for run in reversed(runs))
         if (newest := next((model for model in kept if model is not None), None)) is not None:
-            builder.registry.announce(newest)
-    return Sweep(runs, skipped)
+            home.announce(newest)
+    return Sweep(runs + failed, skipped)
 
 
-def _sized(builder: Builder, recipe: Recipe) -> Recipe:
-    try:
-        return builder.sized(recipe)
-    except EmbzooError:  # its run will fail for the same reason, and record it
-        return recipe
+def _grouped(
+    recipes: list[Recipe], text: Text, executor: Executor
+) -> tuple[list[list[Build]], list[Run]]:
+    """Each model once, with those that share their factors together; and any that cannot be sized.
+
+    Groups that share a corpus, and then counts, follow one another.
+    """
+    order: dict[str | None, int] = {}
+    builds: dict[str, Build] = {}
+    failed = []
+    for recipe in recipes:
+        try:
+            build = lay_out(recipe, text, executor)
+            builds.setdefault(build.id, build)
+        except EmbzooError as error:
+            executor.job.listener.noted(f"Failed {recipe.plan.typed}: {error}")
+            failed.append(Run("", recipe.plan.spec, recipe.seed, "failed", str(error)))
+    places = {
+        id: [order.setdefault(n.key, len(order)) for n in b.shared] for id, b in builds.items()
+    }
+    ordered = sorted(builds.values(), key=lambda build: places[build.id])
+    return [list(group) for _, group in groupby(ordered, lambda b: b.shared[-1].key)], failed
 
 
-def _ranked(runs: list[Run], exam: Exam, builder: Builder) -> list[Run]:
+def _run_groups(
+    executor: Executor, groups: list[list[Build]], suite: Suite, keep_vectors: bool
+) -> list[Run]:
+    """Run the groups that have work left, and keep the cache within its cap meanwhile."""
+    survey = partial(_survey, executor.registry, suite=suite, keep_vectors=keep_vectors)
+    runs = [list(map(survey, group)) for group in groups]
+    pending = [at for at, some in enumerate(runs) if any(run.status == "planned" for run in some)]
+    # Groups on a cluster run at the same time, so none may lose a stage to the end of another.
+    needed = Counter(n.key for at in pending for n in groups[at][0].shared if executor.concurrent)
+    items = [(f"[{n} of {len(pending)}]", groups[at]) for n, at in enumerate(pending, 1)]
+    for index, outcome in executor.each(partial(_run_group, suite, keep_vectors), items):
+        group = groups[pending[index]]
+        if isinstance(outcome, ClusterError):
+            error = str(outcome)
+            executor.job.listener.noted(f"Failed {group[0].origin['spec_as_typed']}: {error}")
+            outcome = [
+                r if r.status == "reused" else replace(r, status="failed", error=error)
+                for r in map(survey, group)
+            ]
+        runs[pending[index]] = outcome
+        needed -= Counter(node.key for node in group[0].shared)
+        executor.cache.trim(spared=needed)
+    return [run for some in runs for run in some]
+
+
+def _run_group(
+    suite: Suite, keep_vectors: bool, executor: Executor, item: tuple[str, list[Build]]
+) -> list[Run]:
+    """Build and score models that share their factors."""
+    (place, builds), runs, shared_failure = item, [], None
+    executor.job.listener.status(
+        f"{place} {builds[0].origin['spec_as_typed']}, seed {builds[0].origin['seed']}"
+    )
+    for build in builds:
+        run = _survey(executor.registry, build, suite, keep_vectors)
+        if run.status == "planned" and shared_failure:
+            run = replace(run, status="failed", error=shared_failure)
+        elif run.status == "planned":
+            try:
+                model = store(executor, build, keep_vectors)
+                scores = score_and_store(model, suite, executor.job) if suite.sets else []
+                run = replace(run, id=model.id, status="built", scores=scores)
+            except Exception as error:  # whatever a plugin raises, the other builds go on
+                message = str(error) if isinstance(error, EmbzooError) else repr(error)
+                executor.job.listener.noted(f"Failed {build.origin['spec_as_typed']}: {message}")
+                run = replace(run, status="failed", error=message)
+                if executor.cache.trace(build.shared[-1].key) is None:
+                    shared_failure = message
+        runs.append(run)
+    return runs
+
+
+def _survey(registry: Registry, build: Build, suite: Suite, keep_vectors: bool) -> Run:
+    """A build's run: `reused` if nothing is left to do, else `planned`."""
+    run = Run(build.id, build.origin["spec"], build.origin["seed"])
+    scores = stored_scores(registry.home, build.id, suite) if build.id in registry else None
+    if scores is None or (keep_vectors and registry.stored(build.id) is None):
+        return run
+    return replace(run, status="reused", scores=scores)
+
+
+def _ranked(runs: list[Run], suite: Suite, executor: Executor) -> list[Run]:
     """The runs with scores that can be compared, whatever their vocabularies."""
-    outcomes = {run.id: read_outcomes(builder.registry.home, run.id) for run in runs if run.scores}
-    names = next(iter(exam.means.values()), [one.name for one in exam.sets]) if outcomes else []
+    outcomes = {run.id: read_outcomes(executor.registry.home, run.id) for run in runs if run.scores}
+    names = next(iter(suite.means.values()), [one.name for one in suite.sets]) if outcomes else []
     pools = {name: PooledItems([own[name] for own in outcomes.values()]) for name in names}
     if few := [name for name, pool in pools.items() if not pool.enough]:
-        builder.job.listener.noted(
+        executor.job.listener.noted(
             f"Too few items are known to rank by {', '.join(few)}. {TOO_FEW_REMEDY}"
         )
 
@@ -140,94 +238,76 @@ def _ranked(runs: list[Run], exam: Exam, builder: Builder) -> list[Run]:
     return [ranked(run) if run.scores else run for run in runs]
 
 
-def _run_groups(
-    builder: Builder, groups: list[list[Recipe]], exam: Exam, keep_vectors: bool
-) -> list[Run]:
-    """Run the groups here or on the cluster, and keep the cache within its cap meanwhile."""
-    results = {}
-    if builder.cluster:  # what is done needs no worker
-        for index, group in enumerate(groups):
-            runs = [_survey(builder, recipe, exam, keep_vectors) for recipe in group]
-            if all(run.status == "reused" for run in runs):
-                results[index] = runs
-    pending = [index for index in range(len(groups)) if index not in results]
-    keys = [groups[index][0].keys(builder.text.facts["sha256"]) for index in pending]
-    # Groups on a cluster run at the same time, so none may lose a stage to the end of another.
-    needed = Counter(key for group in keys for key in group if builder.cluster)
-    task = partial(_run_numbered, _places(groups), exam, keep_vectors)
-    for at, outcome in builder.each(task, [groups[index] for index in pending]):
-        if isinstance(outcome, ClusterError):
-            group, error = groups[pending[at]], str(outcome)
-            builder.job.listener.noted(f"Failed {group[0].plan.typed}: {error}")
-            surveyed = (_survey(builder, recipe, exam, keep_vectors) for recipe in group)
-            results[pending[at]] = [
-                run if run.status == "reused" else replace(run, status="failed", error=error)
-                for run in surveyed
-            ]
-        else:
-            results[pending[at]] = outcome
-        needed -= Counter(keys[at])
-        builder.cache.trim(spared=needed)
-    return [run for index in sorted(results) for run in results[index]]
+def _plan_grid(
+    grid: str, input: Input, binder: Binder, seeds: Iterable[int], device: str, backend: str | None
+) -> tuple[list[Recipe], list[Skipped]]:
+    """A recipe for each spec and seed. A misspelt stage is an error; a contradiction is skipped."""
+    specs = expand(grid)
+    seeds = list(dict.fromkeys(islice(seeds, MAX_COMBINATIONS + 1)))
+    if not 1 <= len(specs) * len(seeds) <= MAX_COMBINATIONS:
+        raise SpecError(
+            f"A sweep takes 1 to {MAX_COMBINATIONS:,} combinations of a spec and a seed. "
+            f"With this grid, use 1 to {MAX_COMBINATIONS // len(specs):,} seeds."
+        )
+    recipes, skipped = [], []
+    for spec in specs:
+        resolve(spec, installed())
+        try:
+            plan(spec, input=input)
+        except SpecError as error:
+            skipped.append(Skipped(spec, str(error).partition(" This works:")[0]))
+            continue
+        try:
+            recipes += [make_recipe(spec, input, binder, s, device, backend) for s in seeds]
+        except BuildError as error:  # the method does not run on that device or back end
+            skipped.append(Skipped(spec, str(error)))
+    if not recipes:
+        raise SpecError(f"Nothing in the grid can be built. {skipped[0].reason}")
+    return recipes, skipped
 
 
-def _places(groups: list[list[Recipe]]) -> dict[tuple[str, int], str]:
-    """Where each group stands among the sweep's models, by its first spec and seed."""
-    places, total, last = {}, sum(map(len, groups)), 0
-    for group in groups:
-        first, last = last + 1, last + len(group)
-        place = f"{first}-{last}" if len(group) > 1 else last
-        places[group[0].plan.spec, group[0].seed] = f"[{place} of {total}]"
-    return places
+def _estimate(executor: Executor, builds: Sequence[Build], keep_vectors: bool) -> Work:
+    """This tokenises and filters the corpus, to learn the size of each vocabulary."""
+    cached: dict[str | None, int] = {}
+    factorizations: dict[str | None, str] = {}
+    models, quiet = [], executor.quiet()
+    value_of = lru_cache(2)(lambda key: quiet.run(nodes[key]).value)
+    nodes = {node.key: node for build in builds for node in build.shared[-1].inputs}
+    for build in (build for build in builds if executor.registry.stored(build.id) is None):
+        _, *counts, factors = build.shared
+        try:
+            corpus, window = (value_of(node.key) for node in factors.inputs[:2])
+        except EmbzooError as error:
+            executor.job.listener.noted(f"{build.origin['spec_as_typed']} will fail: {error}")
+            continue
+        record = next(stage for stage in build.origin["stages"] if stage["kind"] == Factorizer.kind)
+        provides = getattr(installed().stage(record["name"]), "provides", ())
+        size = matrix = (_expected_cells(corpus, window) or len(corpus.tokens)) * _BYTES_PER_CELL
+        if "dense" in provides:
+            tables = 1 + ("contexts" in provides)
+            size = 4 * tables * len(corpus.words) * record["options"].get("d", _USUAL_DIMENSIONS)
+        models.append(size)
+        if executor.cache.trace(factors.key) is None:
+            factorizations[factors.key], cached[factors.key] = record["name"], size
+            cached |= {node.key: matrix for node in counts if not executor.cache.trace(node.key)}
+    return Work(
+        factorizations=dict(Counter(factorizations.values())),
+        models=len(models),
+        registry_bytes=(sum(models) if keep_vectors else 0) + _BYTES_PER_RECORD * len(builds),
+        cache_bytes=sum(cached.values()),
+        free_bytes=shutil.disk_usage(executor.registry.home).free,
+    )
 
 
-def _run_numbered(
-    places: Mapping[tuple[str, int], str],
-    exam: Exam,
-    keep_vectors: bool,
-    builder: Builder,
-    group: Sequence[Recipe],
-) -> list[Run]:
-    planned, seed = group[0].plan, group[0].seed
-    builder.job.listener.status(f"{places[planned.spec, seed]} {planned.typed}, seed {seed}")
-    return run_group(builder, group, exam, keep_vectors)
-
-
-def run_group(
-    builder: Builder, recipes: Sequence[Recipe], exam: Exam, keep_vectors: bool
-) -> list[Run]:
-    """Build and score recipes that share their factors."""
-    runs, shared_failure = [], None
-    for recipe in recipes:
-        run = _survey(builder, recipe, exam, keep_vectors)
-        if run.status == "planned" and shared_failure:
-            run = replace(run, status="failed", error=shared_failure)
-        elif run.status == "planned":
-            try:
-                run = replace(
-                    run, status="built", scores=_make(builder, recipe, exam, keep_vectors)
-                )
-            except Exception as error:  # whatever a plugin raises, the other builds go on
-                message = str(error) if isinstance(error, EmbzooError) else repr(error)
-                builder.job.listener.noted(f"Failed {recipe.plan.typed}: {message}")
-                run = replace(run, status="failed", error=message)
-                factors = recipe.keys(builder.text.facts["sha256"]).factors
-                if builder.cache.recorded_steps(factors) is None:
-                    shared_failure = message
-        runs.append(run)
-    return runs
-
-
-def _survey(builder: Builder, recipe: Recipe, exam: Exam, keep_vectors: bool) -> Run:
-    """A recipe's run: `reused` if nothing is left to do, else `planned`."""
-    registry, model_id = builder.registry, recipe.keys(builder.text.facts["sha256"]).model
-    run = Run(model_id, recipe.plan.spec, recipe.seed)
-    scores = stored_scores(registry.home, model_id, exam) if model_id in registry else None
-    if scores is None or (keep_vectors and registry.stored(model_id) is None):
-        return run
-    return replace(run, status="reused", scores=scores)
-
-
-def _make(builder: Builder, recipe: Recipe, exam: Exam, keep_vectors: bool) -> list[Score]:
-    model = builder.build(recipe, keep_vectors)
-    return examine(model, exam, builder.job) if exam.sets else []
+def _expected_cells(corpus: Corpus, window: Window) -> int:
+    """The distinct pairs if words fell together by chance. Real text repeats itself more."""
+    counts = corpus.counts.astype(float)
+    seen = counts if window.keep is None else counts * window.keep * window.draws
+    seen = seen[seen > 0]
+    if not len(seen):
+        return 0
+    levels = np.unique(np.round(4 * np.log(seen)), return_inverse=True)[1]
+    words = np.bincount(levels)
+    typical = np.bincount(levels, seen) / words
+    meetings = np.outer(typical, typical) * 2 * window.size / seen.sum()
+    return int(words @ -np.expm1(-meetings) @ words)

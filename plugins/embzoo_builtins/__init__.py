@@ -1,27 +1,53 @@
 """The built-in stages. They register like any other plugin, and load kernels only when run."""
 
 from embzoo.plugin import Stage, hookimpl
-from embzoo_builtins import associations, factorizers, postprocessors, preprocessors
+from embzoo.plugin.formats import VectorFormat
+from embzoo.plugin.readers import Reader
+from embzoo_builtins.associations import Cds, Npmi, Pmi, Ppmi, Sppmi
+from embzoo_builtins.factorizers.glove import Glove
+from embzoo_builtins.factorizers.svd import Explicit, Svd
+from embzoo_builtins.factorizers.word2vec import Cbow, CbowHs, Sghs, Sgns
+from embzoo_builtins.formats.arrays import NumPy, Projector
+from embzoo_builtins.formats.model2vec import Model2Vec
+from embzoo_builtins.formats.word2vec import GloveText, Word2VecBinary, Word2VecText
+from embzoo_builtins.postprocessors.folding import Fold
+from embzoo_builtins.postprocessors.linear import AddContexts, Align, Eig, Nrm
+from embzoo_builtins.postprocessors.retrofitting import Retrofit
+from embzoo_builtins.preprocessors.contexts import Docs, Pairs
+from embzoo_builtins.preprocessors.phrases import Phrases
+from embzoo_builtins.preprocessors.windows import Dyn, Harm, Sub, Win
+from embzoo_builtins.preprocessors.words import Del, Min, Split, Top, Words
+from embzoo_builtins.readers import Delimited, JsonLines, Parquet
 
 
 @hookimpl
 def embzoo_preprocessors() -> list[type[Stage]]:
-    return preprocessors.STAGES
+    return [Words, Split, Phrases, Min, Top, Del, Win, Dyn, Harm, Sub, Docs, Pairs]
 
 
 @hookimpl
 def embzoo_associations() -> list[type[Stage]]:
-    return associations.STAGES
+    return [Pmi, Ppmi, Sppmi, Npmi, Cds]
 
 
 @hookimpl
 def embzoo_factorizers() -> list[type[Stage]]:
-    return factorizers.STAGES
+    return [Explicit, Svd, Sgns, Cbow, Sghs, CbowHs, Glove]
 
 
 @hookimpl
 def embzoo_postprocessors() -> list[type[Stage]]:
-    return postprocessors.STAGES
+    return [Eig, AddContexts, Nrm, Fold, Retrofit, Align]
+
+
+@hookimpl(trylast=True)
+def embzoo_readers() -> list[type[Reader]]:
+    return [Parquet, JsonLines, Delimited]
+
+
+@hookimpl(trylast=True)
+def embzoo_formats() -> list[type[VectorFormat]]:
+    return [NumPy, Projector, Model2Vec, GloveText, Word2VecBinary, Word2VecText]
 
 
 @hookimpl

@@ -9,20 +9,21 @@ import time
 import numpy as np
 from harness import Run, report
 
-from embzoo.compute.resources import open_job
 from embzoo.corpus.encode import encode
 from embzoo.corpus.sources import find_source
-from embzoo.pipeline.steps import Steps
+from embzoo.pipeline.executor import Steps
+from embzoo.runtime.resources import open_job
 
 
 def _read(bench, name, corpus, threads=None, **reading):
     scratch = bench.new_home()
     with open_job(scratch, threads=threads) as job, (steps := Steps(job)).run("read") as job:
         began = time.perf_counter()
-        chunks = len(encode(find_source(corpus, **reading), job).words)
+        documents = encode(find_source(corpus, **reading), job)
+        chunks, tokens = len(documents.corpus.words), documents.describe(job)["tokens"]
         seconds = time.perf_counter() - began
     shutil.rmtree(scratch)
-    rate = job.facts["tokens"] / seconds / 1e6
+    rate = tokens / seconds / 1e6
     print(f"{name}: {rate:.0f}M tokens a second, {chunks:,} distinct", flush=True)
     return Run(name, seconds, steps.records[0]["peak_memory"])
 

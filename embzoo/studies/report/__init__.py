@@ -8,16 +8,20 @@ from pathlib import Path
 import numpy as np
 
 from embzoo.errors import QueryError, RegistryError, did_you_mean, warn
-from embzoo.evaluation.outcomes import read_outcomes
-from embzoo.evaluation.statistics import number
+from embzoo.evaluation.outcomes import number, read_outcomes
 from embzoo.model.model import Model
-from embzoo.plotting.files import check_target, write_result
+from embzoo.plotting.figures import check_target, write_result
 from embzoo.registry.registry import Registry, RegistryLike
 from embzoo.registry.scores import read_scores
-from embzoo.studies.report.field import Entrant, Field, check_sets, corpus_title
-from embzoo.studies.report.gains import Gain, find_pairs, gains
+from embzoo.studies.report.group import (
+    ModelGroup,
+    ReportMeasure,
+    ScoredModel,
+    check_sets,
+    corpus_title,
+)
 from embzoo.studies.report.tables import Comparison, MeasureRow, SettingRow, as_csv
-from embzoo.studies.report.tuning import Tuner
+from embzoo.studies.report.tuning import Gain, Tuner, find_pairs, gains
 
 _PAGE_MARK = b"<title>embzoo report</title>"
 _CSV_MARK = b"corpus,corpus_sha256,table,"
@@ -58,30 +62,29 @@ def report(
             check_target(path, mark)
     store = Registry(registry)
     names = {model_id: name for name, model_id in store.names().items()}
-    models = store.find(where)
-    entrants = [e for m in models if (e := _entrant(m, names, store.home)).outcomes]
-    if not entrants:
+    models = [e for m in store.find(where) if (e := _scored(m, names, store.home)).outcomes]
+    if not models:
         raise RegistryError(
             f"No model in {store.home} {'that matches ' * bool(where)}has scores. "
             "Make some with `embzoo sweep` or `embzoo eval`."
         )
     wanted = [name.lower() for name in ([sets] if isinstance(sets, str) else sets or ())]
-    check_sets(wanted, entrants)
-    by_corpus: dict[str, list[Entrant]] = {}
-    for entrant in sorted(entrants, key=lambda entrant: entrant.manifest["id"]):
-        by_corpus.setdefault(str((entrant.manifest["corpus"] or {}).get("sha256")), []).append(
-            entrant
+    check_sets(wanted, models)
+    by_corpus: dict[str, list[ScoredModel]] = {}
+    for scored in sorted(models, key=lambda scored: scored.manifest["id"]):
+        by_corpus.setdefault(str((scored.manifest["corpus"] or {}).get("sha256")), []).append(
+            scored
         )
     groups = sorted(by_corpus.values(), key=len, reverse=True)
-    fields = [field for group in groups if (field := Field(group, wanted)).measures]
-    if by and not any(field.find(by) for field in fields):
-        for note in (note for field in fields for note in field.notes):
+    model_groups = [group for models in groups if (group := ModelGroup(models, wanted)).measures]
+    if by and not any(group.find(by) for group in model_groups):
+        for note in (note for group in model_groups for note in group.notes):
             warn(note)
-        known = dict.fromkeys(measure.name for field in fields for measure in field.measures)
+        known = dict.fromkeys(measure.name for group in model_groups for measure in group.measures)
         raise QueryError(
             f"There is no measure {by!r}.{did_you_mean(by, known)} Choose from {', '.join(known)}."
         )
-    made = Report([_compare(field, by) for field in fields])
+    made = Report([_compare(group, by) for group in model_groups])
     for note in (note for comparison in made.corpora for note in comparison.notes):
         warn(note)
     if html is not None:
@@ -91,59 +94,56 @@ def report(
     return made
 
 
-def _entrant(model: Model, names: dict[str, str], home: Path) -> Entrant:
+def _scored(model: Model, names: dict[str, str], home: Path) -> ScoredModel:
     means = {row["set"]: row["of"] for row in read_scores(home, model.id) if "of" in row}
-    return Entrant(
+    return ScoredModel(
         model.manifest, names.get(model.id, model.id), read_outcomes(home, model.id), means
     )
 
 
-def _compare(field: Field, by: str | None) -> Comparison:
-    tuner, pairs = Tuner(field), find_pairs(field.settings)
-    tuned = [tuner.tune(measure) for measure in field.measures]
-    scores = {m.name: {s: float(r[0]) for s, r in field.scores(m).items()} for m in field.measures}
-    lead = ((by and field.find(by)) or field.measures[0]).name
+def _compare(group: ModelGroup, by: str | None) -> Comparison:
+    tuner, pairs = Tuner(group), find_pairs(group.settings)
+    tuned = [tuner.tune(measure) for measure in group.measures]
+    scores = {m.name: {s: float(r[0]) for s, r in group.scores(m).items()} for m in group.measures}
+    lead = ((by and group.find(by)) or group.measures[0]).name
     changes: list[Gain] = [g for name in scores for g in gains(name, pairs, scores[name])]
     settings = [
         SettingRow(
             setting.method,
             setting.spec,
-            [entrant.manifest["id"] for entrant in setting.entrants],
+            [scored.manifest["id"] for scored in setting.models],
             {name: number(column.get(setting, np.nan)) for name, column in scores.items()},
             {
-                m.name: field.coverage(m, setting)
-                for m in field.measures
+                m.name: group.coverage(m, setting)
+                for m in group.measures
                 if setting in scores[m.name]
             },
         )
         for setting in sorted(
-            field.settings, key=lambda s: -np.nan_to_num(scores[lead].get(s, -9), nan=-9)
+            group.settings, key=lambda s: -np.nan_to_num(scores[lead].get(s, -9), nan=-9)
         )
     ]
-    notes = list(field.notes)
+    notes = list(group.notes)
     if lacking := sum(setting.scores[lead] is None for setting in settings):
         notes.append(f"{lacking:,} of {len(settings):,} settings have no score on {lead}.")
-    manifest = field.settings[0].entrants[0].manifest
+    manifest = group.settings[0].models[0].manifest
     corpus = manifest["corpus"] or {}
     return Comparison(
         corpus=corpus_title(manifest),
         sha256=corpus.get("sha256"),
         tokens=tokens if isinstance(tokens := corpus.get("tokens"), int) else None,
         lead=lead,
-        measures=[
-            MeasureRow(
-                measure.name,
-                [name for name, _ in measure.parts],
-                sum(len(field.trials[name].sample.items) for name, _ in measure.parts),
-                round(
-                    float(np.mean([field.trials[name].coverage for name, _ in measure.parts])), 4
-                ),
-            )
-            for measure in field.measures
-        ],
+        measures=[_measure_row(group, measure) for measure in group.measures],
         best=[row for best, _ in tuned for row in best],
         gains=changes,
         tests=[row for _, tests in tuned for row in tests],
         settings=settings,
         notes=notes,
     )
+
+
+def _measure_row(group: ModelGroup, measure: ReportMeasure) -> MeasureRow:
+    names = [name for name, _ in measure.parts]
+    items = sum(len(group.compared[name].sample.items) for name in names)
+    coverage = float(np.mean([group.compared[name].coverage for name in names]))
+    return MeasureRow(measure.name, names, items, round(coverage, 4))

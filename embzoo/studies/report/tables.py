@@ -6,9 +6,8 @@ from itertools import takewhile
 from typing import Any, NamedTuple
 
 from embzoo.display import csv_text
-from embzoo.spec.grid import split_stages
-from embzoo.studies.report.gains import Gain
-from embzoo.studies.report.tuning import Best, Difference
+from embzoo.spec.grammar import split_stages
+from embzoo.studies.report.tuning import Best, Difference, Gain
 
 SIGNIFICANCE = 0.05
 
@@ -63,43 +62,23 @@ class Comparison:
         return [stages[0] for stages in takewhile(lambda stages: len(set(stages)) == 1, places)]
 
 
-class Table(NamedTuple):
+class ReportTable(NamedTuple):
     title: str
     headers: list[str]
     rows: list[list[Any]]
 
 
-def best_table(comparison: Comparison, measure: str) -> Table:
-    shared = comparison.shared_stages
-    return Table(
-        f"The best of each method, by {measure}",
-        [
-            "method",
-            "settings",
-            "cross-validated",
-            "95% interval",
-            "oracle",
-            "coverage",
-            "best setting",
-        ],
-        [
-            [
-                b.method,
-                b.settings,
-                b.cross_validated,
-                _range(b.interval),
-                b.oracle,
-                b.coverage,
-                _choice(b, shared),
-            ]
-            for b in comparison.best
-            if b.measure == measure
-        ],
-    )
+def best_table(comparison: Comparison, measure: str) -> ReportTable:
+    shared, rows = comparison.shared_stages, []
+    for b in (best for best in comparison.best if best.measure == measure):
+        figures = b.settings, b.cross_validated, _range(b.interval), b.oracle, b.coverage
+        rows.append([b.method, *figures, _choice(b, shared)])
+    headers = ["method", "settings", "cross-validated", "95% interval", "oracle", "coverage"]
+    return ReportTable(f"The best of each method, by {measure}", [*headers, "best setting"], rows)
 
 
-def difference_table(comparison: Comparison, measure: str) -> Table:
-    return Table(
+def difference_table(comparison: Comparison, measure: str) -> ReportTable:
+    return ReportTable(
         f"Paired bootstrap tests, by {measure}",
         ["method", "against", "difference", "95% interval", "p", "p (Holm)", "verdict"],
         [
@@ -110,8 +89,8 @@ def difference_table(comparison: Comparison, measure: str) -> Table:
     )
 
 
-def gain_table(comparison: Comparison, measure: str) -> Table:
-    return Table(
+def gain_table(comparison: Comparison, measure: str) -> ReportTable:
+    return ReportTable(
         f"The gain from each change with all else equal, by {measure}",
         ["method", "change", "mean", "least", "most", "helped"],
         [
@@ -122,43 +101,28 @@ def gain_table(comparison: Comparison, measure: str) -> Table:
     )
 
 
-def overview_table(comparison: Comparison) -> Table:
+def overview_table(comparison: Comparison) -> ReportTable:
     methods = list(dict.fromkeys(best.method for best in comparison.best))
     cells = {
         (b.measure, b.method): f"{_score(b.cross_validated)} ({_score(b.oracle)})"
         for b in comparison.best
     }
-    return Table(
-        "Every measure: cross-validated (oracle)",
-        ["measure", "items", "coverage", *methods],
-        [
-            [
-                m.measure,
-                m.items,
-                m.coverage,
-                *(cells.get((m.measure, method)) for method in methods),
-            ]
-            for m in comparison.measures
-        ],
-    )
+    rows = [
+        [m.measure, m.items, m.coverage, *(cells.get((m.measure, method)) for method in methods)]
+        for m in comparison.measures
+    ]
+    headers = ["measure", "items", "coverage", *methods]
+    return ReportTable("Every measure: cross-validated (oracle)", headers, rows)
 
 
-def settings_table(comparison: Comparison) -> Table:
+def settings_table(comparison: Comparison) -> ReportTable:
     measures, shared = [row.measure for row in comparison.measures], comparison.shared_stages
-    return Table(
-        "Every setting",
-        ["model", "setting", "seeds", "coverage", *measures],
-        [
-            [
-                s.models[0],
-                _short(s.spec, shared),
-                len(s.models),
-                s.coverage.get(comparison.lead),
-                *map(s.scores.get, measures),
-            ]
-            for s in comparison.settings
-        ],
-    )
+    rows = [
+        [s.models[0], _short(s.spec, shared), len(s.models), s.coverage.get(comparison.lead)]
+        + [s.scores.get(measure) for measure in measures]
+        for s in comparison.settings
+    ]
+    return ReportTable("Every setting", ["model", "setting", "seeds", "coverage", *measures], rows)
 
 
 def as_csv(comparisons: Sequence[Comparison]) -> str:
@@ -179,13 +143,9 @@ def _records(comparison: Comparison) -> Iterator[dict[str, Any]]:
             yield {"table": table} | record
     for setting in comparison.settings:
         for measure, score in setting.scores.items():
-            known = {
-                "method": setting.method,
-                "spec": setting.spec,
-                "model": setting.models,
-                "coverage": setting.coverage.get(measure),
-            }
-            yield {"table": "settings", "measure": measure, "score": score} | known
+            known = {"method": setting.method, "spec": setting.spec, "model": setting.models}
+            own = {"table": "settings", "measure": measure, "score": score}
+            yield own | known | {"coverage": setting.coverage.get(measure)}
 
 
 def _short(spec: str, shared: list[str]) -> str:

@@ -13,6 +13,7 @@ class AllButTheTop(PostProcessor):
     """Subtract the mean vector, then remove the strongest principal components."""
 
     name = "abtt"
+    seeded = False
     spends = frozenset({"spectrum", "contexts"})
     finding = (
         "Those directions mostly tell a word's frequency. "

@@ -4,9 +4,8 @@ import re
 import unicodedata
 from pathlib import Path
 
-from embzoo.plugin import Corpus, DataError, Job, WordFilter, option
+from embzoo.plugin import Corpus, DataError, Job, WordFilter, option, read_text
 
-MAX_CHARACTERS = 10_000_000
 _COMMENT = re.compile(r"(^|\s)(#\s|#$|\|).*")
 _SEPARATOR = re.compile(r"[,;\t]")
 
@@ -19,6 +18,7 @@ class Stop(WordFilter):
     """
 
     name = "stop"
+    seeded = False
 
     words: str = option("A file of stop words; or english.", default="english", file=True)
 
@@ -49,19 +49,8 @@ class Stop(WordFilter):
 
 def read_list(path: Path) -> dict[str, int]:
     """The entries of a list, folded, each with the number of its first line."""
-    from xopen import xopen
-
-    try:
-        with xopen(path, encoding="utf-8-sig", threads=0) as file:
-            text = file.read(MAX_CHARACTERS + 1)
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        raise DataError(f"The stop list {path} is not UTF-8 text. Save it as UTF-8.")
-    if len(text) > MAX_CHARACTERS:
-        raise DataError(f"{path} has over {MAX_CHARACTERS:,} characters, too many for a stop list.")
     entries: dict[str, int] = {}
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(read_text(path).split("\n"), 1):
         for field in _SEPARATOR.split(_COMMENT.sub("", line)):
             if entry := _folded(_unquoted(field.strip())):
                 entries.setdefault(entry, number)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import embzoo
-from embzoo.plugin import BuildError, DataError
+from embzoo.errors import BuildError, DataError
 from embzoo.testing import check_plugin, sample_lines
 
 embzoo_extras = pytest.importorskip("embzoo_extras", reason="needs embzoo-extras installed")

@@ -16,13 +16,12 @@ from embzoo.plugin import (
     Ints,
     Job,
     Mask,
-    derive_seed,
+    derive_long_seed,
     release,
     spans,
 )
 from embzoo.plugin.training import Piece
-from embzoo_lm.lanes import Lanes
-from embzoo_lm.step import Batches, State, run_steps
+from embzoo_lm.networks import Batches, State, run_steps
 
 if TYPE_CHECKING:
     from embzoo_lm import LanguageModel
@@ -40,7 +39,7 @@ class LanguageModelTrainer:
     _state: State
 
     def __init__(self, stage: "LanguageModel", corpus: Corpus, job: Job) -> None:
-        self._stage, self._network, self._seed = stage, stage.network(), job.seed
+        self._stage, self._network, self._seed = stage, stage.network(), job.long_seed
         self._read, self._predicted = _neighboured(corpus, self._network.reach)
         if not self._read.any():
             raise CorpusError(
@@ -48,7 +47,7 @@ class LanguageModelTrainer:
                 f"learn from. Put several words on each line, or keep rare ones: min1|{stage.name}"
             )
         self.units_per_epoch = len(corpus.tokens)
-        self._lanes = Lanes(corpus.tokens, self._network.history, self._network.length)
+        self._streams = Streams(corpus.tokens, self._network.history, self._network.length)
         noise = corpus.counts**_NOISE_EXPONENT
         self._noise_ends = np.cumsum(noise)
         self._device = jax.devices(job.device)[0]
@@ -58,23 +57,23 @@ class LanguageModelTrainer:
         self.state_bytes = sum(array.nbytes for array in self._state)
 
     def epoch(self, number: int) -> Iterator[Piece]:
-        random = np.random.default_rng(derive_seed(self._seed, "epoch", number))
-        stage, lanes = self._stage, self._lanes
+        random = np.random.default_rng(derive_long_seed(self._seed, "epoch", number))
+        stage, streams = self._stage, self._streams
         shift = int(random.integers(self.units_per_epoch))  # so that blocks are cut elsewhere
-        last = self._placed(np.zeros((lanes.count, stage.d)))
-        for start, stop in spans(lanes.steps, _STEPS_PER_PIECE):
+        last = self._placed(np.zeros((streams.count, stage.d)))
+        for start, stop in spans(streams.steps, _STEPS_PER_PIECE):
             steps = start + np.arange(_STEPS_PER_PIECE)
             draws = random.random((len(steps), stage.samples)) * self._noise_ends[-1]
             batches = Batches(
-                self._placed(lanes.blocks(steps, shift)),
+                self._placed(streams.blocks(steps, shift)),
                 self._placed(self._noise_ends[:-1].searchsorted(draws)),
-                self._placed(stage.lr * (1 - (number + steps / lanes.steps) / stage.epochs)),
+                self._placed(stage.lr * (1 - (number + steps / streams.steps) / stage.epochs)),
             )
             self._state, last, sums = run_steps(
                 self._network, self._state, last, batches, stop - start, self._log_noise
             )
             loss, examples = sums.tolist()
-            yield Piece(loss, examples, stop / lanes.steps)
+            yield Piece(loss, examples, stop / streams.steps)
 
     def state(self) -> Mapping[str, Array]:
         return {name: np.asarray(array) for name, array in self._state._asdict().items()}
@@ -89,7 +88,7 @@ class LanguageModelTrainer:
         return inputs * self._read[:, None], outputs * self._predicted[:, None]
 
     def _initial(self, counts: Ints) -> dict[str, Array]:
-        random, d = np.random.default_rng(derive_seed(self._seed, "start")), self._stage.d
+        random, d = np.random.default_rng(derive_long_seed(self._seed, "start")), self._stage.d
         outputs = np.zeros((len(counts), d + 1), np.float32)
         outputs[:, -1] = np.log(counts / counts.sum())  # it starts as the unigram model
         rows = self._network.fan_in(d)
@@ -120,3 +119,26 @@ def _neighboured(corpus: Corpus, reach: int) -> tuple[Mask, Mask]:
         before[tokens[places[:-1][near]]] = after[tokens[places[1:][near]]] = True
         release(corpus.tokens)
     return before, after
+
+
+_TOKENS_PER_STEP = 512
+_FEWEST_STEPS = 200
+"""A small corpus takes smaller steps, so that an epoch has about this many."""
+
+
+class Streams:
+    """The corpus in parallel streams. A step takes `length` tokens of each, with `history`."""
+
+    def __init__(self, tokens: Ints, history: int, length: int) -> None:
+        self._tokens, self._history, self._length = tokens, history, length
+        self.count = max(min(_TOKENS_PER_STEP, len(tokens) // _FEWEST_STEPS) // length, 1)
+        self.steps = math.ceil(len(tokens) / (self.count * length))
+
+    def blocks(self, steps: Ints, shift: int) -> Ints:
+        """Tokens by step, time and stream, from the corpus rotated by `shift`."""
+        size = len(self._tokens)
+        starts = (steps[:, None, None] + self.steps * np.arange(self.count)) * self._length
+        places = starts + np.arange(-self._history, self._length)[:, None]
+        blocks = np.where(places < size, self._tokens[(places + shift) % size], LINE_END)
+        release(self._tokens)
+        return blocks

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import embzoo
-from embzoo.plugin import HOLE, LINE_END, BuildError, CorpusError
+from embzoo.artifacts.marks import HOLE, LINE_END
+from embzoo.errors import BuildError, CorpusError
 from embzoo.testing import check_plugin, sample_lines
 
 embzoo_lm = pytest.importorskip("embzoo_lm", reason="needs embzoo-lm installed")
@@ -90,8 +91,7 @@ def plain_state(name, before, vectors, weights, bias):
 @pytest.mark.parametrize("name", ["nnlm", "rnnlm"])
 def test_the_loss_is_the_full_softmax_of_a_plain_model_when_every_word_is_noise(name):
     import jax
-    from embzoo_lm.networks import FeedForward, Recurrent
-    from embzoo_lm.step import Batches, State, step
+    from embzoo_lm.networks import Batches, FeedForward, Recurrent, State, step
 
     random, words, d = np.random.default_rng(0), 7, 5
     network = FeedForward(3) if name == "nnlm" else Recurrent(16)
@@ -103,21 +103,21 @@ def test_the_loss_is_the_full_softmax_of_a_plain_model_when_every_word_is_noise(
     sums = jax.jit(step, static_argnums=0)(network, state, np.zeros((4, d)), batch, uniform)[2]
 
     expected = []
-    for lane in block.T:
-        for at in range(network.history, len(lane)):
-            if lane[at] >= 0 and lane[at - 1] > LINE_END:
-                top = plain_state(name, lane[:at], inputs, hidden[:-1], hidden[-1])
+    for stream in block.T:
+        for at in range(network.history, len(stream)):
+            if stream[at] >= 0 and stream[at - 1] > LINE_END:
+                top = plain_state(name, stream[:at], inputs, hidden[:-1], hidden[-1])
                 logits = outputs @ np.append(top, 1)
-                expected.append(np.log(np.exp(logits).sum()) - logits[lane[at]])
+                expected.append(np.log(np.exp(logits).sum()) - logits[stream[at]])
     np.testing.assert_allclose(sums, [sum(expected), len(expected)], rtol=1e-3)
 
 
 @pytest.mark.parametrize("size", [3, 100, 9001])
 def test_an_epoch_predicts_each_position_once_after_its_true_history(size):
-    from embzoo_lm.lanes import Lanes
+    from embzoo_lm.trainer import Streams
 
-    lanes = Lanes(np.arange(size), history=3, length=16)
-    blocks = lanes.blocks(np.arange(lanes.steps), shift=size // 3)
+    streams = Streams(np.arange(size), history=3, length=16)
+    blocks = streams.blocks(np.arange(streams.steps), shift=size // 3)
     targets = blocks[:, 3:]
     assert sorted(targets[targets >= 0]) == list(range(size))
     assert ((targets - blocks[:, :-3]) % size == 3 % size)[targets >= 0].all()

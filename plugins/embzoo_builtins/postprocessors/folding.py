@@ -28,6 +28,7 @@ class Fold(PostProcessor):
     """
 
     name = "fold"
+    seeded = False
     needs = frozenset()
     finding = (
         'On the Google News vectors, "Retrofitting Retrofitting" (2015) found fewest capitals '
@@ -59,9 +60,13 @@ class Fold(PostProcessor):
         columns = np.array([row for rows in chosen for row in rows], np.int32)
         offsets = np.concatenate([[0], sizes.cumsum()]).astype(np.int32)
         merge: Any = csr_array((shares, columns, offsets), shape=(len(words), len(embedding.words)))
-        contexts = None if embedding.contexts is None else merge @ embedding.contexts
+        contexts = (
+            merge @ embedding.contexts if "contexts" in embedding.parts else embedding.contexts
+        )
+        labels = embedding.context_words or (None if embedding.dense else embedding.words)
         vectors = merge @ embedding.vectors
-        return replace(embedding, words=words, vectors=vectors, contexts=contexts, counts=counts)
+        merged = replace(embedding, words=words, vectors=vectors, counts=counts)
+        return replace(merged, contexts=contexts, context_words=labels)
 
     def _choose(self, rows: list[int], words: list[str]) -> list[int]:
         if self.by == "average" or len(rows) == 1:

@@ -1,24 +1,33 @@
-"""Retrofitting to a lexicon (Faruqui et al. 2015)."""
+"""Retrofitting to a lexicon (Faruqui et al. 2015): lines of a head word and its neighbours."""
 
+import re
+from collections.abc import Collection
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
 from embzoo.plugin import (
     DataError,
     Embedding,
+    Encoder,
     Floats,
     Job,
+    NamedFile,
     PostProcessor,
+    did_you_mean,
+    find_separator,
     option,
-    reciprocal,
-    row_norms,
+    read_text,
     spans,
+    trimmed_cells,
+    unit,
 )
-from embzoo_builtins.postprocessors.lexicons import find_lexicon, match_words, read_lexicon
+from embzoo_builtins.postprocessors.folding import by_frequency, capitals
 
 _COLUMNS_PER_TASK = 32
 
@@ -31,6 +40,7 @@ class Retrofit(PostProcessor):
     """
 
     name = "retrofit"
+    seeded = False
     spends = frozenset({"spectrum", "contexts"})
     finding = (
         "Faruqui et al. found that paraphrases (PPDB) help most on similarity, "
@@ -70,7 +80,7 @@ class Retrofit(PostProcessor):
             f"The lexicon moves {moved:,} words, {coverage:.1%} of the model; "
             f"{len(rows) / len(listed):.1%} of its own words have vectors."
         )
-        vectors = embedding.vectors * reciprocal(row_norms(embedding.vectors))[:, None]
+        vectors = unit(embedding.vectors)
         self._relax(vectors, links, job)
         return replace(embedding, vectors=vectors)
 
@@ -78,10 +88,10 @@ class Retrofit(PostProcessor):
         """Jacobi sweeps, in place. Columns are independent, so a few at a time stay in cache."""
         degrees = np.diff(links.indptr)
         heads = np.flatnonzero(degrees)
-        pull = links[heads]
-        pull.data = np.repeat(1 / (degrees[heads] * (self.alpha + 1)), degrees[heads])
-        pull = pull.astype(np.float32)
-        among_heads, from_others = pull[:, heads], pull[:, degrees == 0]
+        averaging = links[heads]
+        averaging.data = np.repeat(1 / (degrees[heads] * (self.alpha + 1)), degrees[heads])
+        averaging = averaging.astype(np.float32)
+        among_heads, from_others = averaging[:, heads], averaging[:, degrees == 0]
 
         def sweep(span: tuple[int, int]) -> None:
             columns = vectors[:, slice(*span)]
@@ -108,3 +118,69 @@ def _links(entries: list[list[str]], rows: dict[str, int], size: int) -> Any:
             heads += [rows[head]] * len(known)
     cells = np.array(heads, np.int32), np.array(neighbours, np.int32)
     return csr_array((np.ones(len(heads), np.bool_), cells), shape=(size, size))
+
+
+_SOURCE = (
+    "https://raw.githubusercontent.com/mfaruqui/retrofitting/"
+    "6f4653748e9f5aecf71bb35d69621e0996e68204/lexicons/"
+)
+_PUBLISHED = {
+    "ppdb": ("ppdb-xl.txt", "5f753c4569ea8adf4b5571f0baa9102d459a9c29438a84e01be78fbd6bd80656"),
+    "framenet": (
+        "framenet.txt",
+        "dd91d857855238c1ee152f19da0fc5dda4af129ef4a77f02eb4e1120e91ad286",
+    ),
+}
+_SAMPLE_LINES = 1000
+_composed = partial(normalize, "NFC")
+_TYPED_MARK = re.compile(r"[,;:](?<=\w.)(?=[ \t])")  # as in `happy: glad, merry`
+
+
+def find_lexicon(lexicon: str) -> Path:
+    """The file of a named lexicon, or else the path given."""
+    if lexicon.lower() in _PUBLISHED:
+        filename, sha256 = _PUBLISHED[lexicon.lower()]
+        return NamedFile(filename, _SOURCE + filename, sha256).fetch()
+    path = Path(lexicon).expanduser()
+    if not path.is_file():
+        raise DataError(
+            f"There is no lexicon file {lexicon}.{did_you_mean(lexicon, _PUBLISHED)} "
+            f"Give a path, or one of the names {' and '.join(_PUBLISHED)}."
+        )
+    return path
+
+
+def read_lexicon(path: Path) -> list[list[str]]:
+    """The words of each line, parted by whitespace or, in a spreadsheet's file, by , or ;."""
+    lines = [line for line in read_text(path).split("\n") if not line.startswith("# ")]
+    sample = lines[:: 1 + len(lines) // _SAMPLE_LINES]
+    if separator := find_separator(
+        [line for line in sample if re.search(r"[^,;\s][,;\s]+[^,;\s]", line)], 2, ";,"
+    ):
+        rows = (trimmed_cells(re.sub(r"\t|: ", separator, line), separator) for line in lines)
+        entries = [["_".join(cell.split()) for cell in row if cell] for row in rows]
+    else:
+        entries = [line.split() for line in _TYPED_MARK.sub("", "\n".join(lines)).split("\n")]
+    return [entry for entry in entries if entry]
+
+
+def match_words(listed: Collection[str], embedding: Embedding) -> dict[str, int]:
+    """The row for each word of a lexicon that has one.
+
+    A word stands for itself. If the model lacks it, it stands for its variant with the fewest
+    capitals, but in a cased model never for one that the lexicon lists in its own right.
+    """
+    words, encoder = embedding.words, Encoder(embedding)
+    variants: dict[str, int] = {}
+    for row in by_frequency(embedding):
+        if encoder.caseless or words[row] not in listed:
+            best = variants.setdefault(key := _composed(words[row].lower()), row)
+            if best != row and capitals(words[row]) < capitals(words[best]):
+                variants[key] = row
+    rows = {}
+    for word, keys in zip(listed, encoder.spellings([*listed], loose=False), strict=True):
+        folded = (variants.get(_composed(key.lower())) for key in keys)
+        found = chain(map(encoder.index.get, keys), folded)
+        if (first := next((row for row in found if row is not None), None)) is not None:
+            rows[word] = first
+    return rows

@@ -15,8 +15,8 @@ from embzoo.plugin.tasks import (
     Vocabulary,
     find_columns,
 )
-from embzoo_builtins.tasks import named
 from embzoo_builtins.tasks.columns import PROMPT, Columns
+from embzoo_builtins.tasks.named import named_sets
 
 _WORD = "(word|term|item|w)"
 _ANSWER = "target|answer|expected"
@@ -33,7 +33,7 @@ class Analogy(Task):
 
     name = "analogy"
     layout = "four words on each line"
-    sets = named.ANALOGY
+    sets = named_sets(name)
 
     def read(self, file: SetFile) -> Items | None:
         names, rows = file.header(lambda names: _word_columns(names) or _is_other_header(names))
@@ -75,11 +75,7 @@ class Analogy(Task):
         return {"3cosadd": right[0], "3cosmul": right[1]}
 
     def rules(self, vocabulary: Vocabulary) -> dict[str, str]:
-        return {
-            "3cosmul": "unshifted cosines"
-            if vocabulary.embedding.nonnegative
-            else "shifted cosines"
-        }
+        return {"3cosmul": "un" * bool(vocabulary.embedding.nonnegative) + "shifted cosines"}
 
 
 def _word_columns(names: list[str]) -> list[int] | None:

@@ -20,8 +20,8 @@ from embzoo.plugin.tasks import (
     Vocabulary,
     find_columns,
 )
-from embzoo_builtins.tasks import named
 from embzoo_builtins.tasks.columns import PROMPT
+from embzoo_builtins.tasks.named import named_sets
 
 _GAP = "___"
 _NUMBER = "id|number|no"
@@ -64,11 +64,8 @@ class MultipleChoice(Task):
                     f"the answer must be a letter from a to {letters[-1]}, "
                     f"but is {repr(answer[:40]) if answer else 'missing'}.",
                 )
-            right = (
-                letters.index(answer.lower())
-                if answer.lower() in letters
-                else choices.index(answer)
-            )
+            is_letter = answer.lower() in letters
+            right = letters.index(answer.lower()) if is_letter else choices.index(answer)
             items.append((question.prompt, choices.pop(right), *choices))
         return Items(items)
 
@@ -97,7 +94,7 @@ class Completion(MultipleChoice):
 
     name = "completion"
     layout = "a table headed id,question,a,b,c,d,e with _____ for each gap"
-    sets = named.COMPLETION
+    sets = named_sets(name)
     has_gap = True
 
     def rate(self, prompt: str, choices: Ints, vocabulary: Vocabulary) -> Floats:
@@ -105,14 +102,14 @@ class Completion(MultipleChoice):
         rows, embedding = rows[rows != UNKNOWN], vocabulary.embedding
         if not len(rows):
             return np.full(len(choices), np.nan)
-        if embedding.contexts is None:
+        if embedding.contexts is None or embedding.context_words is not None:
             fits = vocabulary.unit(choices) @ vocabulary.unit(rows).T
         else:
             fits = -np.logaddexp(0, -embedding.vectors[choices] @ embedding.contexts[rows].T)
         return np.asarray(fits.sum(axis=1))
 
     def rules(self, vocabulary: Vocabulary) -> dict[str, str]:
-        predicts = vocabulary.embedding.contexts is not None
+        predicts = "contexts" in vocabulary.embedding.parts
         return {"accuracy": "prediction by context vectors" if predicts else "sum of cosines"}
 
 

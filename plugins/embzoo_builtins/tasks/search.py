@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from embzoo.plugin import Floats, Ints, Job, reciprocal, row_norms, spans
+from embzoo.plugin import Floats, Ints, Job, spans, unit
 from embzoo.plugin.kernels import kernel
 from embzoo.plugin.tasks import UNKNOWN, Vocabulary
 
@@ -45,7 +45,7 @@ def _dense_cosines(vocabulary: Vocabulary, asked: Ints) -> Callable[[int, int], 
 
     def cosines(start: int, stop: int) -> Floats:
         block = vectors[start:stop]
-        return queries @ (block * reciprocal(row_norms(block))[:, None]).T  # type: ignore[no-any-return]
+        return queries @ unit(block).T  # type: ignore[no-any-return]
 
     return cosines
 
@@ -71,16 +71,9 @@ def _sparse_cosines(vocabulary: Vocabulary, asked: Ints) -> Callable[[int, int],
 
 @kernel
 def _multiply(
-    offsets: Ints,
-    columns: Ints,
-    values: Floats,
-    starts: Ints,
-    queries: Ints,
-    weights: Floats,
-    slots: Ints,
-    table: Floats,
-    near: Floats,
-) -> None:
+    offsets: Ints, columns: Ints, values: Floats, starts: Ints, queries: Ints, weights: Floats,
+    slots: Ints, table: Floats, near: Floats,
+) -> None:  # fmt: skip
     """The cosines of sparse rows with unit queries, which are listed or tabled by context."""
     for row in range(len(near)):
         sums, square = near[row], 0.0
@@ -100,15 +93,9 @@ def _multiply(
 
 @kernel
 def _scan(
-    near: Floats,
-    shift: np.float32,
-    places: Ints,
-    asked: Ints,
-    leaders: Ints,
-    start: int,
-    best: Floats,
-    rows: Ints,
-) -> None:
+    near: Floats, shift: np.float32, places: Ints, asked: Ints, leaders: Ints, start: int,
+    best: Floats, rows: Ints,
+) -> None:  # fmt: skip
     """Update each question's best rows from a block of candidates, leaving out its own words."""
     shifted = near * (np.float32(1) - shift) + shift
     for question in range(len(places)):

@@ -4,8 +4,8 @@ import re
 
 from embzoo.plugin import Floats, Job
 from embzoo.plugin.tasks import MAX_TITLE_ROWS, Items, Row, SetFile, Task, Vocabulary, find_columns
-from embzoo_builtins.tasks import named
 from embzoo_builtins.tasks.columns import Columns, to_number
+from embzoo_builtins.tasks.named import named_sets
 
 _WORDS = ("(word|term|item|w)[1a]|first(word)?", "(word|term|item|w)[2b]|second(word)?")
 _RATINGS = (
@@ -24,7 +24,7 @@ class Similarity(Task):
 
     name = "similarity"
     layout = "two words and a rating on each line"
-    sets = named.SIMILARITY
+    sets = named_sets(name)
 
     def read(self, file: SetFile) -> Items | None:
         names, rows = file.header(_is_header)

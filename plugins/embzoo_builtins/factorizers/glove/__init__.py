@@ -1,8 +1,7 @@
 """GloVe: weighted least squares on the logarithms of the counts."""
 
 from embzoo.plugin import Association, Embedding, Form, Job, option
-from embzoo_builtins.factorizers.dimensions import DenseFactorizer, dimensions_option, epochs_rule
-from embzoo_builtins.factorizers.glove.settings import Settings
+from embzoo.plugin.dense import DenseFactorizer, dimensions_option, epochs_rule
 
 
 class Glove(DenseFactorizer):
@@ -13,6 +12,7 @@ class Glove(DenseFactorizer):
 
     name = "glove"
     form = Form.COUNTS
+    rectangular = True
     finding = "With the same design choices, SGNS beat it on every task (Levy, Goldberg and Dagan)."
 
     d: int = dimensions_option(2.5)
@@ -25,11 +25,10 @@ class Glove(DenseFactorizer):
 
     def fit(self, association: Association, job: Job) -> Embedding:
         from embzoo.plugin.training import train
-        from embzoo_builtins.factorizers.glove.trainer import GloveTrainer
+        from embzoo_builtins.factorizers.glove.trainer import GloveTrainer, Settings
 
-        self.check_memory(len(association.corpus.words), job)
-        trainer = GloveTrainer(
-            association.counts, Settings(self.d, self.xmax, self.alpha, self.lr), job
-        )
+        self.check_memory(max(association.counts.shape), job)
+        settings = Settings(self.d, self.xmax, self.alpha, self.lr)
+        trainer = GloveTrainer(association.counts, settings, job)
         train(trainer, self.name, self.epochs, self.lr, job)
         return Embedding(association.corpus.words, *trainer.vectors())

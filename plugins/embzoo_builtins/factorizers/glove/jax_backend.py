@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from embzoo.plugin import Array, Floats, Job
-from embzoo_builtins.factorizers.devices import (
+from embzoo.plugin.devices import (
     check_indexable,
     compiled,
     devices_of,
@@ -17,8 +17,7 @@ from embzoo_builtins.factorizers.devices import (
     to_fixed,
     to_host,
 )
-from embzoo_builtins.factorizers.glove.grid import PLACE_BITS, Grid
-from embzoo_builtins.factorizers.glove.settings import Settings
+from embzoo_builtins.factorizers.glove.trainer import PLACE_BITS, Grid, Settings
 
 _FEWEST_STEPS = 8
 _MOST_CELLS_PER_TILE = 4096
@@ -69,9 +68,8 @@ def _train_diagonal(
         cells = starts[tiles] + number * width + jnp.arange(width)
         real, packed = cells < starts[tiles + 1], places[cells]
         words = word_parts * per_part + (packed >> PLACE_BITS).astype(jnp.int32)
-        contexts = (parts + context_parts) * per_part + (packed % (1 << PLACE_BITS)).astype(
-            jnp.int32
-        )
+        places_in_part = (packed % (1 << PLACE_BITS)).astype(jnp.int32)
+        contexts = (parts + context_parts) * per_part + places_in_part
         weights = real * settings.weights(logs[cells], jnp)
         rows = jnp.stack([words.ravel(), contexts.ravel()])
         return _take_step(settings, state, rows, logs[cells].ravel(), weights.ravel())
@@ -80,7 +78,7 @@ def _train_diagonal(
     return state, losses.sum()
 
 
-class JaxBackend:
+class Backend:
     def __init__(self, grid: Grid, settings: Settings, initial: Floats, job: Job) -> None:
         largest = int(np.diff(grid.starts).max())
         check_indexable(len(grid.logs) + 2 * largest)

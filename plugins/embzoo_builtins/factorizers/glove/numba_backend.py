@@ -6,18 +6,17 @@ from functools import partial
 import numpy as np
 
 from embzoo.plugin import Array, Floats, Ints, Job, spans
+from embzoo.plugin.dense import LINE, padded
 from embzoo.plugin.kernels import lean_kernel, prefetch
-from embzoo_builtins.factorizers.dimensions import LINE, padded
-from embzoo_builtins.factorizers.glove.grid import PLACE_BITS, Grid
-from embzoo_builtins.factorizers.glove.settings import Settings
-from embzoo_builtins.factorizers.simd import fma, full, load, store, total
+from embzoo.plugin.simd import fma, full, load, store, total
+from embzoo_builtins.factorizers.glove.trainer import PLACE_BITS, Grid, Settings
 
 BIAS, VECTOR_SQUARES, BIAS_SQUARES = range(3)
 """The columns of a word's scalars. The squares are AdaGrad's accumulators."""
 _AHEAD = 2
 
 
-class NumbaBackend:
+class Backend:
     def __init__(self, grid: Grid, settings: Settings, initial: Floats, job: Job) -> None:
         self._grid, self._settings, self._job = grid, settings, job
         self._vectors = job.zeros((*initial.shape[:3], padded(settings.dimensions)))
@@ -41,18 +40,14 @@ class NumbaBackend:
         return sum(loss for share in losses for loss in share)
 
     def _train_tiles(self, shift: int, word_parts: tuple[int, int]) -> list[float]:
-        grid, losses = self._grid, []
+        grid, losses, (dimensions, *_, rate) = self._grid, [], self._settings
         for word_part in range(*word_parts):
             context_part = (word_part + shift) % grid.parts
             tile = grid.tile(word_part, context_part)
             words = self._vectors[0, word_part], self._scalars[0, word_part]
             contexts = self._vectors[1, context_part], self._scalars[1, context_part]
             cells = grid.places[tile], grid.logs[tile], self._settings.weights(grid.logs[tile])
-            losses.append(
-                train_cells(
-                    *cells, *words, *contexts, self._settings.rate, self._settings.dimensions
-                )
-            )
+            losses.append(train_cells(*cells, *words, *contexts, rate, dimensions))
         return losses
 
 
@@ -67,21 +62,17 @@ def train_cells(
     for cell in range(len(places)):
         word, context = np.uint64(places[cell] >> PLACE_BITS), np.uint64(places[cell] & 0xFFFF)
         w_at, c_at = np.int64(word) * stride, np.int64(context) * stride
-        coming = np.int64(places[np.uint64(min(cell + _AHEAD, len(places) - 1))])
-        w_next, c_next = (coming >> PLACE_BITS) * stride, (coming & 0xFFFF) * stride
+        ahead = np.int64(places[np.uint64(min(cell + _AHEAD, len(places) - 1))])
+        w_next, c_next = (ahead >> PLACE_BITS) * stride, (ahead & 0xFFFF) * stride
         products = w_squares = c_squares = full(0, LINE)
         for at in range(0, stride, LINE):
             w, c = load(words, w_at + at, LINE), load(contexts, c_at + at, LINE)
             prefetch(words, w_next + at)
             prefetch(contexts, c_next + at)
-            products, w_squares, c_squares = (
-                fma(w, c, products),
-                fma(w, w, w_squares),
-                fma(c, c, c_squares),
-            )
-        error = total(products) + (
-            word_scalars[word, BIAS] + context_scalars[context, BIAS] - logs[cell]
-        )
+            products = fma(w, c, products)
+            w_squares, c_squares = fma(w, w, w_squares), fma(c, c, c_squares)
+        biases = word_scalars[word, BIAS] + context_scalars[context, BIAS]
+        error = total(products) + (biases - logs[cell])
         gradient = weights[cell] * error
         loss += gradient * error
         w_step = -step / np.sqrt(word_scalars[word, VECTOR_SQUARES]) * gradient

@@ -1,9 +1,9 @@
-"""Truncated singular value decomposition."""
+"""The scores as they are, or their truncated singular value decomposition."""
 
 import numpy as np
 
-from embzoo.plugin import Association, CorpusError, Embedding, Job
-from embzoo_builtins.factorizers.dimensions import DenseFactorizer
+from embzoo.plugin import Association, CorpusError, Embedding, Factorizer, Job
+from embzoo.plugin.dense import DenseFactorizer
 
 
 class Svd(DenseFactorizer):
@@ -12,6 +12,7 @@ class Svd(DenseFactorizer):
     name = "svd"
     revision = 2
     provides = frozenset({"dense", "contexts", "spectrum"})
+    rectangular = True
     default_for = {"text": "svd", "tokens": "svd"}
     implies = ("eig",)
     finding = (
@@ -20,7 +21,7 @@ class Svd(DenseFactorizer):
     )
 
     def fit(self, association: Association, job: Job) -> Embedding:
-        from embzoo_builtins.factorizers.svd.decompose import decompose
+        from embzoo_builtins.factorizers.svd.lanczos import decompose
 
         words = association.corpus.words
         if len(words) < self.d:
@@ -29,9 +30,22 @@ class Svd(DenseFactorizer):
                 "Use svd-d=auto, a lower minimum count, or more text."
             )
         # The projected eigenproblem has about 4d rows, and LAPACK takes a few copies of it.
-        self.check_memory(len(words), job, 5 * 4 * min(4 * self.d, len(words)) ** 2)
+        working = 5 * 4 * min(4 * self.d, len(words)) ** 2
+        self.check_memory((len(words) + len(association.contexts)) // 2, job, working)
         matrix = association.scores()
         transpose = matrix if association.symmetric else association.scores(transposed=True)
         left, values, right = decompose(matrix, transpose, self.d, job)
         job.facts.update(cells=matrix.cells, rank=int(np.count_nonzero(values)))
         return Embedding(words, left, right, values)
+
+
+class Explicit(Factorizer):
+    """Use the sparse rows of scores as the vectors, a dimension for each context."""
+
+    name = "explicit"
+    provides = frozenset()
+    rectangular = True
+    finding = "Levy, Goldberg and Dagan's PPMI method: close to SVD on similarity once tuned."
+
+    def fit(self, association: Association, job: Job) -> Embedding:
+        return Embedding(association.corpus.words, association.scores().to_scipy())

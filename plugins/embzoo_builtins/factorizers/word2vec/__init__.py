@@ -3,7 +3,7 @@
 from typing import ClassVar
 
 from embzoo.plugin import Association, Embedding, Form, Job, option
-from embzoo_builtins.factorizers.dimensions import DenseFactorizer, dimensions_option, epochs_rule
+from embzoo.plugin.dense import DenseFactorizer, dimensions_option, epochs_rule
 
 
 class Word2Vec(DenseFactorizer):

@@ -1,4 +1,4 @@
-"""The training step in JAX, for GPUs and CPUs. Several devices share each step's blocks."""
+"""The step of objective.py in JAX, for GPUs and CPUs. Several devices share its blocks."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -11,8 +11,8 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from embzoo.plugin import Array, Floats, Ints, Job, spans
-from embzoo_builtins.factorizers.devices import compiled, devices_of, from_fixed, to_fixed, to_host
-from embzoo_builtins.factorizers.dimensions import padded
+from embzoo.plugin.dense import padded
+from embzoo.plugin.devices import compiled, devices_of, from_fixed, to_fixed, to_host
 from embzoo_builtins.factorizers.word2vec.batches import Batch
 from embzoo_builtins.factorizers.word2vec.objective import BLOCK, Objective
 
@@ -24,13 +24,13 @@ class Blocks(NamedTuple):
     """The arrays of a `Batch` that a device needs, each with the blocks as its first axis."""
 
     lines: Any
-    turns: Any
+    branches: Any
     active: Any
     input_rows: Any
     input_rates: Any
     output_rows: Any
     output_rates: Any
-    anchors: Any
+    target_at: Any
     labels: Any
 
 
@@ -40,64 +40,67 @@ def take_step(
     """One step. Products take `operand` floats; `gather` brings every device's updates to each."""
 
     def product(left: Any, right: Any, result: Any = operand) -> Any:
-        return jnp.matmul(
-            left.astype(operand), right.astype(operand), preferred_element_type=result
-        )
+        left, right = left.astype(operand), right.astype(operand)
+        return jnp.matmul(left, right, preferred_element_type=result)
 
-    reach = objective.reach
-    offsets = np.arange(BLOCK + 2 * reach) - np.arange(BLOCK)[:, None]
-    inside = (offsets >= 0) & (offsets <= 2 * reach)
-    own = blocks.lines[:, reach : reach + BLOCK, None]
+    radius = objective.radius
+    offsets = np.arange(BLOCK + 2 * radius) - np.arange(BLOCK)[:, None]
+    inside = (offsets >= 0) & (offsets <= 2 * radius)
+    own = blocks.lines[:, radius : radius + BLOCK, None]
     real = (own >= 0) & (jnp.arange(BLOCK)[:, None] < blocks.active[:, None, None])
-    weights = inside * objective.weights[offsets.clip(0, 2 * reach)]
-    band = jnp.where(real & (own == blocks.lines[:, None, :]), weights, 0)
-    sums = band.sum(2, keepdims=True)
+    weights = inside * objective.weights[offsets.clip(0, 2 * radius)]
+    context_weights = jnp.where(real & (own == blocks.lines[:, None, :]), weights, 0)
+    sums = context_weights.sum(2, keepdims=True)
 
     inputs, outputs = (
         from_fixed(table.at[rows].get(mode="clip"))
         for table, rows in zip(tables, (blocks.input_rows, blocks.output_rows), strict=True)
     )
     if objective.averages_context:
-        hidden = product(band / jnp.where(sums > 0, sums, 1), inputs)
-        pairing = ((offsets == reach) & (sums > 0)).astype(jnp.float32)
+        hidden = product(context_weights / jnp.where(sums > 0, sums, 1), inputs)
+        by_position = ((offsets == radius) & (sums > 0)).astype(jnp.float32)
     else:
-        hidden, pairing = inputs, band
-    noise = pairing.sum(2, keepdims=True) * (objective.negatives / max(objective.common_rows, 1))
-    anchors = blocks.anchors[:, None, :].astype(jnp.int32)
-    examples = jnp.take_along_axis(jnp.concatenate([pairing, noise], 2), anchors, 2, mode="clip")
+        hidden, by_position = inputs, context_weights
+    noise = by_position.sum(2, keepdims=True) * (
+        objective.negatives / max(objective.common_rows, 1)
+    )
+    target_at = blocks.target_at[:, None, :].astype(jnp.int32)
+    examples = jnp.take_along_axis(
+        jnp.concatenate([by_position, noise], 2), target_at, 2, mode="clip"
+    )
     examples *= blocks.output_rows[:, None, :] >= 0
 
-    ones = examples * blocks.labels[:, None, :]
-    if not objective.negatives and (forks := objective.common_rows):
-        taken = (blocks.turns[..., None] == jnp.arange(2 * forks)).any(2)
-        turning = product(pairing, taken, jnp.float32)
-        examples = examples.at[..., :forks].set(turning[..., ::2] + turning[..., 1::2])
-        ones = ones.at[..., :forks].set(turning[..., 1::2])
+    positives = examples * blocks.labels[:, None, :]
+    if not objective.negatives and (top_nodes := objective.common_rows):
+        taken = (blocks.branches[..., None] == jnp.arange(2 * top_nodes)).any(2)
+        on_branches = product(by_position, taken, jnp.float32)
+        examples = examples.at[..., :top_nodes].set(on_branches[..., ::2] + on_branches[..., 1::2])
+        positives = positives.at[..., :top_nodes].set(on_branches[..., 1::2])
 
     scores = product(hidden, outputs.mT, jnp.float32)
-    pulls = ones - examples * jax.nn.sigmoid(scores)
-    losses = examples * jax.nn.softplus(scores) - ones * scores
-    errors = product(pulls, outputs)
+    score_gradients = positives - examples * jax.nn.sigmoid(scores)
+    losses = examples * jax.nn.softplus(scores) - positives * scores
+    input_gradients = product(score_gradients, outputs)
     if objective.averages_context:
-        errors = product(band.mT, errors)
+        input_gradients = product(context_weights.mT, input_gradients)
 
-    def moved(table: Any, rows: Any, rates: Any, gradients: Any) -> Any:
+    def updated(table: Any, rows: Any, rates: Any, gradients: Any) -> Any:
         rows = gather(jnp.where(rows < 0, len(table), rows))  # unused slots fall off the end
-        return table.at[rows].add(
-            to_fixed(gather(rates)[..., None] * gather(gradients)), mode="drop"
-        )
+        updates = to_fixed(gather(rates)[..., None] * gather(gradients))
+        return table.at[rows].add(updates, mode="drop")
 
-    return (
-        moved(tables[0], blocks.input_rows, blocks.input_rates, errors),
-        moved(tables[1], blocks.output_rows, blocks.output_rates, product(pulls.mT, hidden)),
-    ), jnp.stack([losses.sum((1, 2)), pairing.sum((1, 2))], 1)
+    output_gradients = product(score_gradients.mT, hidden)
+    inputs = updated(tables[0], blocks.input_rows, blocks.input_rates, input_gradients)
+    outputs = updated(tables[1], blocks.output_rows, blocks.output_rates, output_gradients)
+    return (inputs, outputs), jnp.stack([losses.sum((1, 2)), by_position.sum((1, 2))], 1)
 
 
-class JaxBackend:
+class Backend:
     uses_threads = False
 
     def __init__(self, objective: Objective, initial: Floats, per_step: int, job: Job) -> None:
-        self._reach, self._per_step, self._dimensions = objective.reach, per_step, initial.shape[1]
+        self._radius, self._per_step = objective.radius, per_step
+        self._dimensions = initial.shape[1]
         devices, gpu = devices_of(job), job.device == "gpu"
         mesh = Mesh(np.array(devices[: math.gcd(len(devices), per_step)]), ("blocks",))
         job.facts["devices"] = mesh.size
@@ -107,12 +110,8 @@ class JaxBackend:
         # A GPU multiplies float32 with float16's 10 bits anyway, and moves half the bytes in it.
         step = partial(take_step, objective, jnp.float16 if gpu else jnp.float32, gather)
         self._steps_per_call = _STEPS_PER_CALL[job.device]
-        self._take_steps = compiled(
-            partial(jax.lax.scan, step, unroll=gpu),
-            job,
-            out_shardings=self._everywhere,
-            donate_argnums=0,
-        )
+        scan = partial(jax.lax.scan, step, unroll=gpu)
+        self._take_steps = compiled(scan, job, out_shardings=self._everywhere, donate_argnums=0)
         width = padded(self._dimensions)
         inputs = to_fixed(jax.device_put(initial, self._everywhere))
         self._tables: Tables = (
@@ -132,14 +131,14 @@ class JaxBackend:
 
     def stage(self, batch: Batch) -> list[Blocks]:
         """The batch on the devices, in calls of one size so that one program serves them all."""
-        count, call = len(batch.anchors), self._steps_per_call * self._per_step
+        count, call = len(batch.target_at), self._steps_per_call * self._per_step
         blocks = Blocks(
-            _block_windows(batch.lines, BLOCK + 2 * self._reach, count),
-            _block_windows(batch.turns, BLOCK + 2 * self._reach, count),
+            _block_windows(batch.lines, BLOCK + 2 * self._radius, count),
+            _block_windows(batch.branches, BLOCK + 2 * self._radius, count),
             (batch.tokens - BLOCK * np.arange(count)).astype(np.int32),
             *batch.inputs[:2],
             *batch.outputs[:2],
-            batch.anchors,
+            batch.target_at,
             batch.labels,
         )
         calls = [
@@ -163,9 +162,8 @@ class JaxBackend:
 
     def _as_steps(self, array: Array, call: int) -> Array:
         if len(array) < call:  # blocks with no active token and no row do nothing
-            array = np.concatenate(
-                [array, np.full((call - len(array), *array.shape[1:]), -1, array.dtype)]
-            )
+            padding = np.full((call - len(array), *array.shape[1:]), -1, array.dtype)
+            array = np.concatenate([array, padding])
         return array.reshape(self._steps_per_call, self._per_step, *array.shape[1:])
 
 

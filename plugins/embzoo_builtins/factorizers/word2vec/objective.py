@@ -1,9 +1,17 @@
 """What the four objectives have in common, and the little in which they differ.
 
-Each is a sum of logistic losses between hidden vectors and output rows. A hidden vector is a
-word's row (skip-gram) or its window's weighted mean (CBOW). A target word stands for a path of
-output rows with labels: its own row, or its nodes in a Huffman tree. Negative sampling adds
-noise rows, which a block of tokens shares and which are weighted to stand for k per example.
+Each is a sum of logistic losses over blocks of B tokens. With the window's radius L, a block sees
+P = B + 2L positions. Its K output slots hold rows of V: a target word's own row or its nodes in a
+Huffman tree, and noise words, which the block shares and which are weighted to stand for k.
+
+    A  [B, P]  the window's weight between each token and position
+    U  [P, d]  input rows
+    H  [B, d]  hidden vectors: the tokens' rows of U (skip-gram), or A·U / row sums of A (CBOW)
+    V  [K, d]  output rows
+    N  [B, K]  the weighted examples of each token with each slot, and Y their labels
+
+    S = H·Vᵀ     loss = Σ N ∘ (softplus(S) − Y ∘ S)     G = N ∘ (Y − σ(S))
+    V += rate · Gᵀ·H     U += rate · G·V (skip-gram), or rate · Aᵀ·G·V (CBOW)
 """
 
 import math
@@ -13,7 +21,6 @@ import numpy as np
 
 from embzoo.plugin import LINE_END, Association, CorpusError, Floats, Ints, spans
 from embzoo.plugin.kernels import kernel
-from embzoo_builtins.factorizers.word2vec.paths import Paths
 
 BLOCK = 32
 """The consecutive tokens that are trained together."""
@@ -23,7 +30,45 @@ _MOST_NOISE_ROWS = 128
 _SAMPLE_TOKENS = 1 << 12
 _EXAMPLES_PER_NOISE_ROW = 96
 _TOKENS_PER_UPDATE = 8
-"""Adding up a row's updates costs about as much as pairing it with this many tokens."""
+"""Adding up a row's updates costs about as much as examples it with this many tokens."""
+_MAX_TOP_NODES = 60
+"""So that a branch fits in an int8."""
+
+
+class Paths(NamedTuple):
+    starts: Ints
+    rows: Ints
+    labels: Ints
+    branches: Ints
+    """Each word's path through the top nodes, as 2·row + label, then −1. The last row is empty.
+
+    The top nodes are the first rows. So many paths pass them that a block holds each only once.
+    """
+
+    @classmethod
+    def own(cls, words: int) -> "Paths":
+        rows, branches = np.arange(words, dtype=np.int32), np.zeros((words + 1, 0), np.int8)
+        return cls(np.arange(words + 1), rows, np.ones(words, np.int8), branches)
+
+    @classmethod
+    def in_tree(
+        cls, counts: Ints, shares: Floats, top_share: float, tile: int
+    ) -> tuple["Paths", Floats, int]:
+        """The paths, the share of the text that passes each row, and the number of top nodes."""
+        starts, rows, labels = huffman_paths(counts)
+        row_shares = np.bincount(rows, np.repeat(shares, np.diff(starts))).astype(np.float64)
+        order = np.argsort(-row_shares, kind="stable")
+        rows = np.argsort(order).astype(np.int32)[rows]
+        top_nodes = min(int((row_shares > top_share).sum()), _MAX_TOP_NODES) // tile * tile
+        on_top = rows < top_nodes
+        before = np.concatenate([[0], np.cumsum(on_top)])[starts]
+        lengths = np.diff(before)
+        branches = np.full((len(counts) + 1, lengths.max()), -1, np.int8)
+        branches[:-1][np.arange(lengths.max()) < lengths[:, None]] = (
+            2 * rows[on_top] + labels[on_top]
+        )
+        paths = cls(starts - before, rows[~on_top], labels[~on_top], branches)
+        return paths, row_shares[order], top_nodes
 
 
 class Objective(NamedTuple):
@@ -34,7 +79,7 @@ class Objective(NamedTuple):
     negatives: float
     """0 for a tree."""
     common_rows: int
-    """How many output rows all of a block's tokens meet: noise, or the tree's forks."""
+    """How many output rows all of a block's tokens meet: noise, or the tree's top nodes."""
     noise_odds: Floats
     noise_aliases: Ints
     output_slots: int
@@ -57,24 +102,22 @@ class Objective(NamedTuple):
         noise: Floats
         if tree:
             tokens = TILE + (0 if averages_context else 2 * window.size)
-            fork_share = (BLOCK + _TOKENS_PER_UPDATE) / (targets * (tokens + _TOKENS_PER_UPDATE))
-            paths, passing, common = Paths.in_tree(counts, shares, fork_share, TILE)
+            top_share = (BLOCK + _TOKENS_PER_UPDATE) / (targets * (tokens + _TOKENS_PER_UPDATE))
+            paths, row_shares, common = Paths.in_tree(counts, shares, top_share, TILE)
             negatives, noise = 0.0, np.ones(1)
         else:
-            paths, passing = Paths.own(len(counts)), shares
+            paths, row_shares = Paths.own(len(counts)), shares
             negatives, noise = float(association.negatives), association.noise
             needed = BLOCK * examples * negatives / _EXAMPLES_PER_NOISE_ROW
             fewest = _FEWEST_NOISE_ROWS["cbow" if averages_context else "skip-gram"]
             needed = max(needed, fewest) * (1 if averages_context else _window_fill(association))
             common = int(np.clip(TILE * math.ceil(needed / TILE), 2 * TILE, _MOST_NOISE_ROWS))
         slots = common + TILE * math.ceil(targets * np.diff(paths.starts).max() / TILE)
-        load, sampler = examples * (passing + negatives * noise), alias_table(noise)
-        return cls(
-            averages_context, weights, paths, negatives, common, *sampler, slots, shares, load
-        )
+        load, alias = examples * (row_shares + negatives * noise), alias_table(noise)
+        return cls(averages_context, weights, paths, negatives, common, *alias, slots, shares, load)
 
     @property
-    def reach(self) -> int:
+    def radius(self) -> int:
         return len(self.weights) // 2
 
     @property
@@ -110,11 +153,43 @@ def alias_table(probabilities: Floats) -> tuple[Floats, Ints]:
         else:
             pending[large - 1], large = cell, large - 1
     while small > 0 and large < size:
-        poor, rich = pending[small - 1], pending[large]
-        aliases[poor] = rich
-        odds[rich] -= 1 - odds[poor]
-        if odds[rich] < 1:
-            pending[small - 1], large = rich, large + 1
+        under, over = pending[small - 1], pending[large]
+        aliases[under] = over
+        odds[over] -= 1 - odds[under]
+        if odds[over] < 1:
+            pending[small - 1], large = over, large + 1
         else:
             small -= 1
     return odds, aliases
+
+
+@kernel
+def huffman_paths(counts: Ints) -> tuple[Ints, Ints, Ints]:
+    """For words by falling count: where each path starts, its inner nodes, and their labels."""
+    size = len(counts)
+    weight, parent = np.zeros(2 * size - 1, np.int64), np.zeros(2 * size - 1, np.int64)
+    label, depth = np.zeros(2 * size - 1, np.int8), np.zeros(2 * size - 1, np.int64)
+    for word in range(size):
+        weight[word] = counts[word]
+    leaf, merged = size - 1, size
+    for node in range(size, 2 * size - 1):
+        for side in range(2):
+            if leaf >= 0 and (merged == node or weight[leaf] <= weight[merged]):
+                child, leaf = leaf, leaf - 1
+            else:
+                child, merged = merged, merged + 1
+            weight[node] += weight[child]
+            parent[child], label[child] = node, side
+    root = 2 * size - 2
+    for node in range(root - 1, -1, -1):
+        depth[node] = depth[parent[node]] + 1
+    starts = np.zeros(size + 1, np.int64)
+    for word in range(size):
+        starts[word + 1] = starts[word] + depth[word]
+    rows, labels = np.empty(starts[size], np.int32), np.empty(starts[size], np.int8)
+    for word in range(size):
+        node = word
+        for at in range(starts[word], starts[word + 1]):
+            rows[at], labels[at] = root - parent[node], label[node]
+            node = parent[node]
+    return starts, rows, labels

@@ -1,17 +1,18 @@
-"""The small matrix products of a block, four rows at a time and wholly in registers.
+"""The Numba step's memory, and its small matrix products, four rows at a time in registers.
 
 Rows are addressed by their offset in one flat array, so none has to be gathered first.
+The symbols are those of objective.py.
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from embzoo.plugin import Array, Floats, Ints
+from embzoo.plugin.dense import LINE
 from embzoo.plugin.kernels import lean_inline, prefetch
-from embzoo_builtins.factorizers.dimensions import LINE
-from embzoo_builtins.factorizers.simd import (
+from embzoo.plugin.simd import (
     REGISTER,
     absolute,
     copysign,
@@ -24,16 +25,70 @@ from embzoo_builtins.factorizers.simd import (
     sum_runs,
 )
 from embzoo_builtins.factorizers.word2vec.objective import TILE
-from embzoo_builtins.factorizers.word2vec.workspace import Desk
+
+SLICES = 2
+"""The dimensions are cut in this many slices, each a table of its own."""
+
+
+class Layout(NamedTuple):
+    """Offsets in a slice's flat table: U, V, a row of zeros, H, then the buffered updates."""
+
+    stride: int
+    outputs: int
+    zeros: int
+    hidden: int
+    input_buffers: int
+    output_buffers: int
+
+
+class StepArrays(NamedTuple):
+    """What the forward pass leaves for the backward one. Each is [slice, block, ...], flat."""
+
+    context_weights: Floats
+    """Aᵀ: [P, B]."""
+    examples: Floats
+    """[P + 1, B]: the examples of each token with each position's target, then with noise."""
+    scores: Floats
+    """The slice's term of S, in tiles of 4 × 4."""
+    input_rows: Ints
+    output_rows: Ints
+    hidden_rows: Ints
+    """These three hold offsets in the table."""
+    slot_ranges: Ints
+    """[B / 4, 2]: for each four tokens, the output slots that they have examples with."""
+
+
+class Scratch(NamedTuple):
+    """One thread's working memory for one block."""
+
+    hidden_gradients: Ints
+    discard: int
+    """Offsets in the table: of each row of G·V, and of a row for unused slots to write to."""
+    padded_weights: Floats
+    """The window's weights between zeros, so that a row of Aᵀ is a slice of them."""
+    sums: Floats
+    """[B]: the row sums of A."""
+    branch_examples: Floats
+    """[2 · top nodes + 1, B]: each token's examples on each branch. The last row is unused."""
+    score_gradients: Floats
+    """Gᵀ: [K, B]."""
+    next_rows: Ints
+    """The next block's rows, which are prefetched while this one is computed."""
+    targets: Ints
+    rates: Floats
+    """For one call of `combine`: [4, 2] rows to read and to write, and [4] learning rates."""
+    owned: Ints
+    """The rows that this thread adds buffers to, each with its buffer."""
+
 
 _FOUR_REGISTERS = 4 * REGISTER
 
 
 @lean_inline
-def dot_tile(table: Floats, stride: int, hidden: Ints, outputs: Ints, coming: int) -> Any:
+def dot_tile(table: Floats, stride: int, hidden: Ints, outputs: Ints, next_row: int) -> Any:
     """The first four hidden rows times the first four output rows, hidden rows fastest.
 
-    The row at `coming` is fetched from memory meanwhile.
+    The row at `next_row` is prefetched meanwhile.
     """
     first, second, third, fourth = hidden[0], hidden[1], hidden[2], hidden[3]
     row_a, row_b, row_c, row_d = outputs[0], outputs[1], outputs[2], outputs[3]
@@ -49,7 +104,7 @@ def dot_tile(table: Floats, stride: int, hidden: Ints, outputs: Ints, coming: in
         b = fma(four, _fourfold(table, row_b + at), b)
         c = fma(four, _fourfold(table, row_c + at), c)
         d = fma(four, _fourfold(table, row_d + at), d)
-        prefetch(table, coming + at)
+        prefetch(table, next_row + at)
     return sum_runs(join(a, b, c, d), 16)
 
 
@@ -82,17 +137,17 @@ def _scalar(array: Array, index: int) -> Any:
 
 Terms = tuple[int, int, int]
 """The rows to sum: so many from the start, then those from one place up to another."""
-Walk = tuple[int, int, int]
+Strides = tuple[int, int, int]
 """Where factors lie: the first, and the steps from one sum and from one row to the next."""
 
 
 def _strip_kernel(width: int) -> Callable[..., None]:
     @lean_inline
     def strip(
-        table: Floats, at: int, rows: Ints, terms: Terms, factors: Floats, walk: Walk,
+        table: Floats, at: int, rows: Ints, terms: Terms, factors: Floats, strides: Strides,
         targets: Ints, rates: Floats,
     ) -> None:  # fmt: skip
-        (leading, first, last), (start, across, along) = terms, walk
+        (leading, first, last), (start, across, along) = terms, strides
         a = b = c = d = full(0, width)
         for count in range(leading + last - first):
             term = count if count < leading else count + first - leading
@@ -114,29 +169,30 @@ _four_lines, _two_lines, _one_line = (_strip_kernel(n * LINE) for n in (4, 2, 1)
 
 @lean_inline
 def combine(
-    table: Floats, stride: int, rows: Ints, terms: Terms, factors: Floats, walk: Walk, desk: Desk
-) -> None:
+    table: Floats, stride: int, rows: Ints, terms: Terms, factors: Floats, strides: Strides,
+    scratch: Scratch,
+) -> None:  # fmt: skip
     """Four weighted sums of the same rows, each scaled by its rate and added to a row.
 
-    The desk's targets are pairs: the row to add to, and where to write.
+    The scratch's targets are pairs: the row to add to, and where to write.
     """
-    at, targets, rates = 0, desk.targets, desk.rates
+    at, targets, rates = 0, scratch.targets, scratch.rates
     while at < stride:
         lines = (stride - at) // LINE if REGISTER == LINE else 1  # as wide as the registers allow
         if lines >= 4:
-            _four_lines(table, at, rows, terms, factors, walk, targets, rates)
+            _four_lines(table, at, rows, terms, factors, strides, targets, rates)
             at += 4 * LINE
         elif lines >= 2:
-            _two_lines(table, at, rows, terms, factors, walk, targets, rates)
+            _two_lines(table, at, rows, terms, factors, strides, targets, rates)
             at += 2 * LINE
         else:
-            _one_line(table, at, rows, terms, factors, walk, targets, rates)
+            _one_line(table, at, rows, terms, factors, strides, targets, rates)
             at += LINE
 
 
 @lean_inline
-def set_target(desk: Desk, lane: int, source: int, target: int, rate: float) -> None:
-    desk.targets[lane, 0], desk.targets[lane, 1], desk.rates[lane] = source, target, rate
+def set_target(scratch: Scratch, lane: int, source: int, target: int, rate: float) -> None:
+    scratch.targets[lane, 0], scratch.targets[lane, 1], scratch.rates[lane] = source, target, rate
 
 
 @lean_inline

@@ -1,12 +1,22 @@
 """Streams the corpus through a back end: batching, sampling and the schedule, written once."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from importlib import import_module
 from itertools import islice, product
 from typing import Any, Protocol
 
 import numpy as np
 
-from embzoo.plugin import Array, Association, CorpusError, Floats, Job, derive_seed, release, spans
+from embzoo.plugin import (
+    Array,
+    Association,
+    CorpusError,
+    Floats,
+    Job,
+    derive_long_seed,
+    release,
+    spans,
+)
 from embzoo.plugin.training import Piece
 from embzoo_builtins.factorizers.word2vec.batches import Batch, draw_with_margins, make_batch
 from embzoo_builtins.factorizers.word2vec.objective import BLOCK, Objective
@@ -19,7 +29,7 @@ _TOKENS_MAPPED = 1 << 24
 _LAST_RATE = 1e-4
 _INITIAL_LENGTH = 0.35
 """Of a word's first vector. From word2vec's far shorter ones, learning is slow to start."""
-_WITNESSES = 4
+_VALUES_COMPARED = 4
 """The first values of each row are remembered, to tell which rows were never trained."""
 
 
@@ -43,20 +53,15 @@ class Word2VecTrainer:
     unit = "words"
 
     def __init__(
-        self,
-        association: Association,
-        objective: Objective,
-        dimensions: int,
-        epochs: int,
-        rate: float,
+        self, association: Association, objective: Objective, d: int, epochs: int, rate: float,
         job: Job,
-    ) -> None:
+    ) -> None:  # fmt: skip
         corpus, self._window = association.corpus, association.window
         self._tokens, self._objective = corpus.tokens, objective
         self._epochs, self._rate, self._job = epochs, rate, job
         self.units_per_epoch = int(corpus.counts.sum())
         self.untrained_loss = objective.untrained_loss
-        self.state_bytes = 8 * len(corpus.words) * dimensions
+        self.state_bytes = 8 * len(corpus.words) * d
 
         kept = (corpus.counts * (1 if self._window.keep is None else self._window.keep)).sum()
         most = BLOCKS_PER_STEP[job.device]
@@ -64,20 +69,15 @@ class Word2VecTrainer:
         blocks = max(_SLOTS_PER_BATCH[job.device] // objective.output_slots, 4 * most)
         self._spans = spans(len(self._tokens), blocks * BLOCK)
 
-        initial = np.random.default_rng(job.seed).random(
-            (len(corpus.words), dimensions), np.float32
-        )
+        random = np.random.default_rng(job.long_seed)
+        initial = random.random((len(corpus.words), d), np.float32)
         initial -= 0.5
-        initial *= _INITIAL_LENGTH * (12 / dimensions) ** 0.5
-        self._witnesses = initial[:, :_WITNESSES].copy()
+        initial *= _INITIAL_LENGTH * (12 / d) ** 0.5
+        self._initial = initial[:, :_VALUES_COMPARED].copy()
         self._batches: Iterator[Any] | None = None
-        self._backend = self._open_backend(initial)
-
-    def state(self) -> Mapping[str, Array]:
-        return self._backend.state()
-
-    def restore(self, state: Mapping[str, Array]) -> None:
-        self._backend.restore(state)
+        backend = import_module(f"{__package__}.{job.backend}_backend").Backend
+        self._backend: Backend = backend(objective, initial, self._blocks_per_step, job)
+        self.state, self.restore = self._backend.state, self._backend.restore
 
     def epoch(self, number: int) -> Iterator[Piece]:
         self._batches = self._batches or self._batches_from(number)
@@ -89,7 +89,7 @@ class Word2VecTrainer:
     def vectors(self) -> tuple[Floats, Floats | None]:
         """The word vectors and any context vectors. A word that never had a context gets zeros."""
         inputs, outputs = self._backend.tables()
-        trained = (np.abs(inputs[:, :_WITNESSES] - self._witnesses) > 2**-24).any(1)
+        trained = (np.abs(inputs[:, :_VALUES_COMPARED] - self._initial) > 2**-24).any(1)
         if not trained.any():
             raise CorpusError(
                 "Hardly any two words shared a window, so nothing was learnt. "
@@ -117,18 +117,8 @@ class Word2VecTrainer:
             self._objective,
             self._blocks_per_step,
             (self._rate * max(first, _LAST_RATE), self._rate * max(last, _LAST_RATE)),
-            derive_seed(self._job.seed, epoch, span[0]),
+            derive_long_seed(self._job.long_seed, epoch, span[0]),
         )
         if span[0] % _TOKENS_MAPPED < span[1] - span[0]:
             release(self._tokens)
         return self._backend.stage(batch)
-
-    def _open_backend(self, initial: Floats) -> Backend:
-        settings = self._objective, initial, self._blocks_per_step, self._job
-        if self._job.backend == "jax":
-            from embzoo_builtins.factorizers.word2vec.jax_backend import JaxBackend
-
-            return JaxBackend(*settings)
-        from embzoo_builtins.factorizers.word2vec.numba_backend import NumbaBackend
-
-        return NumbaBackend(*settings)

@@ -1,0 +1,1 @@
+"""What flows through a build: documents, corpus, window, counts and embedding."""

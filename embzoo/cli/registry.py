@@ -1,0 +1,351 @@
+"""Commands that look into the registry, label its models and tidy it."""
+
+import sys
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+import typer
+
+import embzoo
+from embzoo.cli.options import Json, ModelRef, argument, command, flag, model_argument, valued
+from embzoo.cli.output import note, print_json, print_table, say
+from embzoo.cli.progress import show_progress
+from embzoo.display import cell, csv_text
+from embzoo.errors import QueryError
+
+
+@command("Registry", name="list")
+def list_models(
+    where: Annotated[
+        list[str] | None, valued("EXPR", "An SQL condition: \"svd.d >= 300 and tag = 'best'\".")
+    ] = None,
+    sort: Annotated[
+        list[str] | None, valued("KEY", 'Fields to sort by: "score.men desc, date".')
+    ] = None,
+    fields: Annotated[str | None, valued("A,B", "The fields to show.")] = None,
+    count: Annotated[int | None, valued("N", "Only the first N models.", "-n", min=1)] = None,
+    csv: Annotated[bool, flag("--csv", "Print the result as CSV.")] = False,
+    json: Json = False,
+    **shared: Any,
+) -> None:
+    """List the stored models, newest first."""
+    if csv and json:
+        raise QueryError("Choose either --csv or --json.")
+    store, conditions = embzoo.Registry(shared["registry"]), where or []
+    if len(conditions) > 1:
+        conditions = [f"({condition})" for condition in conditions]
+    listing = store.listing(" and ".join(conditions), ", ".join(sort or []))
+    listing.models = listing.models[:count]
+    chosen = listing.fields_in(None, fields)
+    if json:
+        print_json(listing.records(chosen and list(dict.fromkeys(["id", *chosen]))))
+    elif csv:
+        chosen = chosen or listing.fields
+        sys.stdout.buffer.write(csv_text(chosen, listing.rows(chosen)).encode())
+    elif listing.models:
+        headers, rows = (chosen, listing.rows(chosen)) if chosen else _overview(listing)
+        print_table(headers, rows, field_cell)
+    elif listing.total:
+        note(f"None of the {listing.total:,} models matches.")
+    elif not listing.problems:
+        note(f"There are no models in {store.home}. Make one: embzoo build")
+    if listing.problems:
+        note(*sorted(listing.problems), style="yellow")
+
+
+def _overview(listing: Any) -> tuple[list[str], list[Any]]:
+    """The fields that tell models apart, with those that were asked about."""
+    basic = ["id", "names", "tags", "date", "corpus", "seed"]
+    hidden = {*basic, "name", "tag", "spec", "spec_as_typed"}
+    fields = [*basic, *(field for field in listing.used if field not in hidden)]
+    columns = dict(zip(fields, zip(*listing.rows(fields), strict=True), strict=True))
+    for field in ("names", "tags"):
+        if not any(columns[field]):
+            del columns[field]
+    if len(fields) > len(basic) and "date" not in listing.used:
+        del columns["date"]  # to make room
+    for field in {"corpus", "seed"} - set(listing.used):
+        if len(set(columns[field])) == 1:
+            del columns[field]
+    columns["spec"] = tuple(
+        f"{m.parent[:8]} + {m.spec_as_typed}" if m.parent else m.spec_as_typed or m.spec
+        for m in listing.models
+    )
+    return list(columns), list(zip(*columns.values(), strict=True))
+
+
+@command("Registry")
+def show(model: ModelRef, json: Json = False, **shared: Any) -> None:
+    """Show how a model was made and how it scored."""
+    described = embzoo.Registry(shared["registry"]).describe(model)
+    if json:
+        return print_json(described)
+    print_model(described)
+
+
+@command("Registry")
+def diff(
+    first: ModelRef,
+    second: ModelRef,
+    count: Annotated[int, valued("N", "How many neighbours to compare.", "-n", min=1)] = 10,
+    json: Json = False,
+    **shared: Any,
+) -> None:
+    """Compare two models' recipes, scores and neighbours."""
+    found = embzoo.diff(first, second, topn=count, **shared)
+    if json:
+        return print_json(found)
+    typed = [first, second]
+    if found.recipe:
+        rows = [
+            [c.field, *(field_cell(c.field, v) or "-" for v in (c.first, c.second))]
+            for c in found.recipe
+        ]
+        print_table(["recipe", *typed], rows)
+    else:
+        say("The recipes are the same.")
+    if found.scores:
+        say("")
+        print_table(
+            ["set", "metric", *typed, "change"],
+            [(s.set, s.metric, s.first, s.second, s.change) for s in found.scores],
+        )
+    say("")
+    if (near := found.neighbours) is None:
+        return say(f"Neighbours were not compared. {found.why_no_neighbours}")
+    say(
+        f"The models share {near.shared_words:,} words.",
+        f"For the {near.compared_words:,} commonest, "
+        f"{near.overlap:.0%} of the {near.topn} nearest neighbours are the same.",
+    )
+    if near.most_changed:
+        say("")
+        print_table(
+            ["word", "overlap", *typed],
+            [
+                (w.word, f"{w.overlap:.0%}", " ".join(w.first[:3]), " ".join(w.second[:3]))
+                for w in near.most_changed
+            ],
+        )
+
+
+_HASH_SHOWN = 16
+_ITEMS_SHOWN = 30
+
+
+def field_cell(field: str, value: object) -> str:
+    """A field's value in a table. An option's number is shown as a spec would have it."""
+    if isinstance(value, float) and not field.startswith(("score.", "coverage.")):
+        return f"{value:g}"
+    return cell(str(value) if field == "seed" and value is not None else value)
+
+
+def print_model(model: Mapping[str, Any]) -> None:
+    """`model` is what `Registry.describe` gives."""
+    size, files = model["vectors"], model["files"].values()
+    vectors = f"{size['words']:,} words, {size['dimensions']:,} dimensions"
+    vectors += "".join(f", {part}" for part in size["parts"])
+    stored = f"{sum(file['bytes'] for file in files) / 1e6:,.1f} MB"
+    vectors += f"; {stored}" if model["has_vectors"] else "; not stored, see embzoo rebuild"
+    packages = {f"{s['package']} {s['version']}": None for s in model["stages"]}
+    packages |= {f"{name} {version}": None for name, version in model["versions"].items()}
+    say(model["id"], style="bold")
+    lines = [
+        ("names", ", ".join(model["names"])),
+        ("tags", ", ".join(model["tags"])),
+        ("created", model["created"][:19].replace("T", " ") + " UTC"),
+        ("spec", model["spec"]),
+        ("as typed", model["spec_as_typed"] if model["spec_as_typed"] != model["spec"] else ""),
+        ("corpus", _facts(model["corpus"] or {})),
+        ("imported", _facts(model.get("imported", {}))),
+        *((stage["name"], _facts(stage["files"])) for stage in model["stages"]),
+        ("vectors", vectors),
+        ("run", _facts({key: model[key] for key in ("seed", "device", "backend", "threads")})),
+        *(("parent", _relative(one)) for one in model["lineage"][:1]),
+        *(("ancestor", _relative(one)) for one in model["lineage"][1:]),
+        *(("child", _relative(one)) for one in model["children"]),
+        ("versions", ", ".join(packages)),
+        ("folder", model["folder"]),
+    ]
+    print_table(["", ""], [line for line in lines if line[1]])
+    if model["steps"]:
+        say("")
+        print_table(["step", "seconds", "peak MB", "facts"], map(_step, model["steps"]))
+        say(*(note for step in model["steps"] for note in step.get("notes", ())))
+    if model["scores"]:
+        say("")
+        headers = ["set", "metric", "score", "coverage"]
+        print_table(headers, [[score[key] for key in headers] for score in model["scores"]])
+
+
+def _relative(model: Mapping[str, Any]) -> str:
+    return f"{model['id']}  {model['spec_as_typed'] or model['spec'] or '(not in this registry)'}"
+
+
+def _step(step: Mapping[str, Any]) -> tuple[str, ...]:
+    cost = f"{step['seconds']:.2f}", f"{step['peak_memory'] / 1e6:,.0f}"
+    cost = ("cached", "") if step["cached"] else cost
+    return step["name"], cost[0].rjust(7), cost[1].rjust(7), _facts(step["facts"])
+
+
+def _facts(facts: Mapping[str, Any]) -> str:
+    return ", ".join(
+        f"{name.replace('_', ' ')} {_fact(name, value)}"
+        for name, value in facts.items()
+        if value is not None
+    )
+
+
+def _fact(name: str, value: object) -> str:
+    if isinstance(value, dict):
+        return f"({_facts(value)})"
+    if isinstance(value, list):
+        half = _ITEMS_SHOWN // 2
+        shown = value if len(value) <= _ITEMS_SHOWN else [*value[:half], "...", *value[-half:]]
+        return " ".join(_fact(name, item) for item in shown)
+    if isinstance(value, float):
+        return f"{value:.4g}" if abs(value) < 1000 else f"{value:,.0f}"
+    return field_cell(name, value)[: _HASH_SHOWN if name == "sha256" else None]
+
+
+Remove = Annotated[bool, flag("--remove", "Take it off instead.")]
+_MODELS_HELP = "Ids, unique prefixes, names, or latest."
+
+
+@command("Registry")
+def tag(
+    model: ModelRef,
+    tags: Annotated[list[str], argument("TAG...")],
+    remove: Remove = False,
+    json: Json = False,
+    **shared: Any,
+) -> None:
+    """Tag a model. Many models can share a tag.
+
+    Find them again: embzoo list --where "tag = 'best'"
+    """
+    store = embzoo.Registry(shared["registry"])
+    model_id = store.resolve(model, strict=True)
+    (store.untag if remove else store.tag)(model_id, *tags)
+    if json:
+        return print_json({"id": model_id, "tags": store.tags(model_id)})
+    say(f"{model_id} has the tags: {', '.join(store.tags(model_id)) or 'none'}")
+
+
+@command("Registry")
+def name(
+    model: ModelRef,
+    name: Annotated[str, argument("NAME")],
+    remove: Remove = False,
+    json: Json = False,
+    **shared: Any,
+) -> None:
+    """Name a model. One that had the name stays, under its id."""
+    store = embzoo.Registry(shared["registry"])
+    model_id = store.resolve(model, strict=True)
+    (store.unname if remove else store.name)(model_id, name)
+    names = [known for known, to in store.names().items() if to == model_id]
+    if json:
+        return print_json({"id": model_id, "names": names})
+    say(f"{model_id} has the names: {', '.join(names) or 'none'}")
+
+
+@command("Registry")
+def verify(
+    models: Annotated[
+        list[str] | None, model_argument("[MODEL]...", "Every model by default.")
+    ] = None,
+    json: Json = False,
+    **shared: Any,
+) -> None:
+    """Check models' files against their checksums."""
+    store = embzoo.Registry(shared["registry"])
+    verdicts = []
+    for model_id in [store.resolve(model) for model in models or []] or store.ids():
+        verdicts.append(verdict := store.verify(model_id))
+        if not json:
+            say(f"{verdict.id}  {verdict.state}")
+        if verdict.problem:
+            note(verdict.problem, style="red")
+    if json:
+        print_json([vars(verdict) | {"ok": verdict.ok} for verdict in verdicts])
+    elif not verdicts:
+        note(f"There are no models in {store.home}.")
+    raise typer.Exit(int(not all(verdict.ok for verdict in verdicts)))
+
+
+@command("Registry", "threads memory")
+def rebuild(
+    model: ModelRef,
+    corpus: Annotated[
+        list[str] | None, argument("[CORPUS]...", "Where the corpus is now, if it has moved.")
+    ] = None,
+    device: Annotated[
+        str | None, valued("KIND", "cpu or gpu; the recorded one by default.")
+    ] = None,
+    json: Json = False,
+    **shared: Any,
+) -> None:
+    """Make a model again from its manifest, and compare the bytes.
+
+    This also brings back vectors that are missing or damaged.
+    """
+    with show_progress() as listener:
+        result = embzoo.rebuild(model, corpus or None, device=device, listener=listener, **shared)
+    if json:
+        print_json(result)
+    elif result.identical:
+        say(f"The bytes match: {result.id} was rebuilt identically.")
+    else:
+        say(f"The bytes differ from those of {result.id}, in {', '.join(result.differing_files)}.")
+        say(*(f"Changed since then: {change}" for change in result.changes))
+    if result.stored_as == result.id:
+        scores = "" if result.identical else " Scores of the earlier ones were dropped."
+        note(f"The vectors are stored again.{scores}")
+    elif result.stored_as:
+        note(f"The result is stored as a new model, {result.stored_as}.")
+    raise typer.Exit(int(not result.identical))
+
+
+@command("Registry")
+def rm(
+    models: Annotated[list[str], model_argument("MODEL...", _MODELS_HELP)],
+    vectors_only: Annotated[
+        bool, flag("--vectors-only", "Keep the manifest and scores, for a later rebuild.")
+    ] = False,
+    force: Annotated[bool, flag("--force", "Even if vectors could then never be rebuilt.")] = False,
+    json: Json = False,
+    **shared: Any,
+) -> None:
+    """Remove models, with their names, tags and scores."""
+    store = embzoo.Registry(shared["registry"])
+    ids = (store.discard_vectors if vectors_only else store.remove)(*models, force=force)
+    if json:
+        return print_json([{"id": model_id} for model_id in ids])
+    say(*(f"Removed {'the vectors of ' * vectors_only}{model_id}." for model_id in ids))
+
+
+@command("Registry")
+def gc(
+    dry_run: Annotated[bool, flag("--dry-run", "Only say what would go.")] = False,
+    keep: Annotated[str, valued("SIZE", "Keep this much of the newest cache, as in 2G.")] = "0",
+    json: Json = False,
+    **shared: Any,
+) -> None:
+    """Free the cache and what crashes left. No model is removed."""
+    collected = embzoo.Registry(shared["registry"]).gc(keep=keep, dry_run=dry_run)
+    if json:
+        garbage = [
+            {"kind": g.kind, "path": str(g.path), "bytes": g.bytes} for g in collected.garbage
+        ]
+        totals = {"bytes": collected.bytes, "cache_left": collected.cache_left}
+        return print_json({"dry_run": dry_run, **totals, "garbage": garbage})
+    sizes: dict[str, list[int]] = {}
+    for item in collected.garbage:
+        sizes.setdefault(item.kind, []).append(item.bytes)
+    if sizes:
+        print_table(["kind", "items", "MB"], [(k, len(s), sum(s) / 1e6) for k, s in sizes.items()])
+    say(f"{'Would free' if dry_run else 'Freed'} {collected.bytes / 1e6:,.1f} MB.")
+    if collected.cache_left:
+        reason = "for running builds" if keep == "0" else "as asked, or for running builds"
+        note(f"{collected.cache_left / 1e6:,.1f} MB of cache stays, {reason}.")

@@ -1,1 +1,0 @@
-"""Vector files made elsewhere, and how they become models."""

@@ -1,0 +1,185 @@
+"""The one place where new text becomes a model's words, as its corpus did."""
+
+import string
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property, lru_cache
+from itertools import chain, count, pairwise
+from operator import itemgetter
+from typing import Any
+from unicodedata import category, normalize
+
+import numpy as np
+
+from embzoo.artifacts.corpus import Corpus
+from embzoo.artifacts.embedding import Embedding
+from embzoo.artifacts.marks import DOCUMENT_END
+from embzoo.contracts.catalog import installed
+from embzoo.contracts.hooks import PROJECT
+from embzoo.contracts.roles import CorpusStage, Tokenizer
+from embzoo.errors import QueryError, SpecError, warn
+from embzoo.runtime.job import Listener
+
+_REMEMBERED_CHUNKS = 1 << 17
+_STRINGS = {str, np.str_}
+Lines = list[list[str]]
+
+
+class Encoder:
+    """An embedding's tokenizer, the stages that rewrote its words, its phrases and its case."""
+
+    def __init__(self, embedding: Embedding) -> None:
+        self._words, self._stages = embedding.words, embedding.text_stages
+        self._passes: dict[int, dict[tuple[str, str], str]] = {}
+        for phrase in embedding.phrases:
+            self._passes.setdefault(phrase.round, {})[phrase.left, phrase.right] = phrase.word
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        """The row of each word."""
+        return dict(zip(self._words, range(len(self._words)), strict=True))
+
+    @cached_property
+    def tokenizer(self) -> Tokenizer | None:
+        """Imported vectors have none."""
+        return _installed(self._stages[0]) if self._stages else None
+
+    @cached_property
+    def caseless(self) -> bool:
+        """Whether the vocabulary has no capitals, as after `fold`."""
+        everything = "".join(self._words)
+        return everything == everything.lower()
+
+    def tokenize(self, texts: Iterable[str | Sequence[str]]) -> Lines:
+        """The words of each text or list of tokens, known or not."""
+        lines: Lines = []
+        ends, any_text = [0], False
+        for text in texts:
+            if isinstance(text, str):
+                cut, any_text = self._cut, True
+                for line in text.replace("\r", "\n").split("\n"):
+                    lines.append([word for chunk in line.split() for word in cut(chunk)])
+            elif isinstance(text, Iterable) and set(map(type, tokens := list(text))) <= _STRINGS:
+                lines.append(tokens)
+            else:
+                raise QueryError(f"A text is a string or a list of strings, not {text!r:.40}.")
+            ends.append(len(lines))
+        lines = self._rewritten(lines, strict=any_text)
+        words = [list(chain.from_iterable(lines[a:b])) for a, b in pairwise(ends)]
+        return [[word.lower() for word in text] for text in words] if self.caseless else words
+
+    def respell(self, word: str) -> str | None:
+        """The known word that a typed one becomes, if it loses no symbol: `C++` is not `c`."""
+        with suppress(QueryError):  # a plugin may be gone
+            (words,) = self.tokenize([word])
+            if len(words) == 1 and words[0] in self.index and _symbols(word) == _symbols(words[0]):
+                return words[0]
+        return None
+
+    def spellings(self, words: Sequence[str], loose: bool = True) -> Lines:
+        """For each word of a test set or lexicon, the keys to try in turn. Its case is kept.
+
+        If `loose`, ligatures, spaces and the kind of apostrophe may differ too.
+        """
+        found = [[word] for word in words]
+        for word, keys in zip(words, found, strict=True):
+            if not (word.isascii() and word.isalnum()):
+                joined = normalize("NFKC", word).replace(" ", "_")
+                keys.append(normalize("NFC", word))
+                keys += [joined.replace("’", "'"), joined.replace("'", "’")] * loose
+        if any(stage["package"] != PROJECT for stage in self._stages):  # such as a stemmer
+            try:
+                for word, keys, cut in zip(words, found, self.tokenize(words), strict=True):
+                    keys += cut if len(cut) == 1 and _symbols(word) == _symbols(cut[0]) else ()
+            except QueryError as error:
+                warn(f"{str(error).partition('. ')[0]}, so words are looked up as they are.")
+        return found
+
+    def _rewritten(self, lines: Lines, strict: bool) -> Lines:
+        """Lines after the phrases and rewriting stages. Tokens may be spelled so already."""
+        steps: list[tuple[float, Any]] = [
+            (stage["after_round"] + 0.5, stage) for stage in self._stages[1:]
+        ]
+        for _, step in sorted([*self._passes.items(), *steps], key=itemgetter(0)):
+            if "repeatable" not in step:
+                lines = [_join(line, step) for line in lines]
+                continue
+            with suppress(*[] if strict else [QueryError]):
+                lines = rewrite_lines(_installed(step), lines)
+        return lines
+
+    @cached_property
+    def _cut(self) -> Callable[[str], list[str]]:
+        tokenize = (self.tokenizer or default_tokenizer()).tokenize
+
+        def guess(chunk: str) -> list[str]:
+            chunk = chunk.lower() if self.caseless else chunk
+            known = (w for w in (chunk, chunk.strip(string.punctuation)) if w in self.index)
+            return [word] if (word := next(known, None)) else tokenize(chunk)
+
+        return lru_cache(_REMEMBERED_CHUNKS)(tokenize if self.tokenizer else guess)
+
+
+def rewrite_lines(stage: CorpusStage, lines: Lines) -> Lines:
+    """What a corpus stage makes of some lines, each as a document."""
+    from embzoo.runtime.resources import temporary_job
+
+    index: defaultdict[str, int] = defaultdict(count().__next__)
+    filled = [line for line in lines if line]
+    tokens = np.array(
+        [t for line in filled for t in (*map(index.__getitem__, line), DOCUMENT_END)], np.int32
+    )
+    if not filled:
+        return lines
+    with temporary_job(1, Listener()) as job:
+        counts = np.bincount(tokens[tokens >= 0])
+        result = stage.apply(
+            Corpus([], counts, tokens, job).with_tokens([*index], counts, tokens), job
+        )
+        documents = np.split(result.tokens, np.flatnonzero(result.tokens == DOCUMENT_END) + 1)[:-1]
+        if len(documents) != len(filled):
+            raise QueryError(f"The stage {stage.name} does not keep texts apart.")
+        words = ([result.words[t] for t in document.tolist() if t >= 0] for document in documents)
+        return [next(words) if line else [] for line in lines]
+
+
+def _installed(stage: Any) -> Any:
+    remedy = "give lists of tokens as the model spells them"
+    if not stage["repeatable"]:
+        raise QueryError(
+            f"The model's words were made by the stage {stage['name']}, which needs the whole "
+            f"corpus. Instead of text, {remedy}."
+        )
+    try:
+        return installed().stage(stage["name"])(**stage["options"])
+    except (SpecError, TypeError) as error:
+        raise QueryError(
+            f"The model's words were made by the stage {stage['name']}, which is not installed. "
+            f"Install or register it (from {stage['package']}), or {remedy}."
+        ) from error
+
+
+def default_tokenizer() -> Tokenizer:
+    """The tokenizer that a spec implies for text."""
+    from embzoo.spec.plan import plan
+
+    return next(stage for stage in plan("@default").stages if isinstance(stage, Tokenizer))
+
+
+def _join(tokens: list[str], joins: Mapping[tuple[str, str], str]) -> list[str]:
+    """One pass, greedy from the left. A token just joined starts no other join."""
+    joined: list[str] = []
+    free = False
+    for token in tokens:
+        if free and (phrase := joins.get((joined[-1], token))) is not None:
+            joined[-1], free = phrase, False
+        else:
+            joined.append(token)
+            free = True
+    return joined
+
+
+def _symbols(word: str) -> list[str]:
+    """What is neither a letter, a mark, a digit, invisible nor the gap between a phrase's words."""
+    return [c for c in word.rstrip(",;.").replace("’", "'") if category(c)[0] in "PS" and c != "_"]

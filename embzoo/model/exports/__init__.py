@@ -1,1 +1,0 @@
-"""A model as the files that other tools read."""

@@ -1,1 +1,0 @@
-"""From a stream of tokens to pairs of word and context, counted and scored."""

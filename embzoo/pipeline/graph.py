@@ -1,0 +1,278 @@
+"""Lays out builds as graphs of nodes, and gives each node its key."""
+
+import hashlib
+import os
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from embzoo.arrays import Ints
+from embzoo.artifacts.corpus import Corpus
+from embzoo.artifacts.documents import Documents
+from embzoo.artifacts.embedding import Embedding, Part
+from embzoo.artifacts.matrix import Counts
+from embzoo.contracts.catalog import Catalog
+from embzoo.contracts.roles import (
+    Contexts,
+    CorpusStage,
+    Factorizer,
+    Measure,
+    PostProcessor,
+    Smoothing,
+    Tokenizer,
+    WindowStage,
+)
+from embzoo.contracts.stage import CorpusSize, Form, Stage
+from embzoo.corpus.filesource import Source
+from embzoo.errors import SpecError
+from embzoo.hashing import key_of
+from embzoo.model.folder import WORDS
+from embzoo.model.formats import VectorFile
+from embzoo.model.manifest import ID_LENGTH, Manifest, StageRecord
+from embzoo.model.model import Model
+from embzoo.pipeline import operations
+from embzoo.pipeline.cache import Trace
+from embzoo.pipeline.executor import Executor, Node, last_facts
+from embzoo.pipeline.recipe import Binder, Bound, Recipe, spec_of
+from embzoo.spec.grammar import spell
+from embzoo.spec.plan import Plan, plan_postprocessors
+
+_READER_REVISION = 3
+IMPORTED = "imported"
+"""What stands for the spec of vectors that embzoo did not build."""
+
+
+def node_key(
+    name: str,
+    inputs: Iterable[Node],
+    stages: Sequence[Bound] = (),
+    seed: int = 0,
+    *settings: object,
+) -> str | None:
+    """The one function that makes keys. A model's id is the start of its last node's key.
+
+    Only that much of an input's key counts, so a stored model stands for the node that made it.
+    """
+    keys = [node.key for node in inputs]
+    if None in keys:
+        return None
+    code = [(b.identity, b.record["options"] | b.record["files"]) for b in stages]
+    return key_of(
+        name, [str(key)[:ID_LENGTH] for key in keys], code, _seed_for(stages, seed), *settings
+    )
+
+
+def _seed_for(stages: Iterable[Bound], seed: int) -> int:
+    return seed if any(bound.stage.seeded for bound in stages) else 0
+
+
+def _node(
+    operation: Callable[..., Any], inputs: Sequence[Node], stages: Sequence[Bound], seed: int,
+    artifact: type | None = None, *settings: object,
+) -> Node:  # fmt: skip
+    key = node_key(operation.__name__, inputs, stages, seed, *settings)
+    compute = partial(operation, stages, _seed_for(stages, seed), *settings)
+    return Node(key, compute, tuple(inputs), artifact)
+
+
+@dataclass(frozen=True)
+class Text:
+    """Documents to build on. The node's key is the hash of their content."""
+
+    node: Node
+    description: dict[str, Any] | None = None
+    """For the manifest: where they came from, and their `sha256`, `tokens` and `documents`."""
+    reading: Trace = field(default_factory=dict)
+
+
+def read_text_of(source: Source, executor: Executor) -> Text:
+    """Read a source, unless the cache knows its hash."""
+    for note in source.notes:
+        executor.job.listener.noted(note)
+    fingerprint = source.fingerprint() if source.fingerprint and executor.cache.enabled else None
+    key = node_key("read", (), (), 0, _READER_REVISION, fingerprint) if fingerprint else None
+    node = Node(key, partial(operations.read, source, fingerprint), (), Documents, local=True)
+    if where := source.where:
+        key = node_key("where", [node], (), 0, where)
+        node = Node(key, partial(operations.select, where), (node,), Documents, local=True)
+    trace = executor.describe(node)
+    facts = last_facts(trace)
+    content = Node(facts["sha256"], operations.identity, (node,))
+    return Text(content, source.description | facts, trace)
+
+
+def stored_node(model: Model) -> Node:
+    """A stored model as an input. If it left words out, it is no longer the node that made it."""
+    pruned = any(step["name"] == operations.PRUNE for step in model.manifest["steps"])
+    source = model.folder if (model.folder / WORDS).exists() else model.embedding
+    return Node(key_of(model.id) if pruned else model.id, partial(operations.stored, source))
+
+
+@dataclass(frozen=True)
+class Build:
+    """A graph that ends in an embedding, and what its manifest is to say."""
+
+    last: Node
+    origin: dict[str, Any]
+    reading: Trace = field(default_factory=dict)
+    shared: tuple[Node, ...] = ()
+    """The corpus, the counts and the factors, which other builds may have too."""
+
+    @property
+    def id(self) -> str:
+        return str(self.last.key)[:ID_LENGTH]
+
+    @property
+    def node(self) -> Node:
+        """The finished embedding."""
+        return Node(None, operations.prune, (self.last,))
+
+
+def lay_out(recipe: Recipe, text: Text, executor: Executor) -> Build:
+    """The graph of a build. For `auto`, it runs the nodes that tell the corpus's size."""
+    plan, seed = recipe.plan, recipe.seed
+
+    def bound(*roles: type) -> list[Bound]:
+        return [recipe.binder.bind(stage) for stage in plan.stages if isinstance(stage, roles)]
+
+    def sized(node: Node, *roles: type) -> Plan:
+        if not any(stage.automatic for stage in plan.stages if isinstance(stage, roles)):
+            return plan
+        facts = last_facts(executor.describe(node))
+        return plan.sized(CorpusSize(facts["tokens"], facts["words"]), recipe.binder.catalog)
+
+    corpus = _node(operations.prepare, [text.node], bound(Tokenizer, CorpusStage), seed, Corpus)
+    plan = sized(corpus, Contexts)
+    contexts = [
+        _node(operations.count_contexts, [corpus], [b], seed, Counts) for b in bound(Contexts)
+    ]
+    # Without a window, some of the corpus's words may be only contexts.
+    plan = sized(corpus if bound(WindowStage) or not contexts else contexts[0], Stage)
+    window = _node(operations.make_window, [corpus], bound(WindowStage), seed)
+    counted = plan.factorizer.form in (Form.SCORES, Form.COUNTS) and bound(WindowStage)
+    counts = [_node(operations.count_window, [corpus, window], [], seed, Counts)] if counted else []
+    stages = bound(Measure, Smoothing, Factorizer)
+    inputs = [corpus, window, *counts, *contexts, *_models(stages[-1])]
+    factors = _node(
+        operations.factorize, inputs, stages, seed, Embedding, recipe.device, recipe.backend
+    )
+    origin = {
+        "spec": spec_of(bound(Stage)),
+        "spec_as_typed": plan.typed,
+        "stages": [stage.record for stage in bound(Stage)],
+        "corpus": text.description,
+        "seed": seed,
+        "device": recipe.device,
+        "backend": recipe.backend,
+    }
+    last = postprocessed(factors, bound(PostProcessor), seed)
+    return Build(last, origin, text.reading, (corpus, *counts, *contexts, factors))
+
+
+def postprocessed(node: Node, stages: Iterable[Bound], seed: int) -> Node:
+    for stage in stages:
+        node = _node(operations.postprocess, [node, *_models(stage)], [stage], seed)
+    return node
+
+
+def _models(stage: Bound) -> list[Node]:
+    return [stored_node(Model(folder)) for folder in stage.models.values()]
+
+
+def inherited(parent: Manifest) -> dict[str, Any]:
+    return {n: value for n, value in parent.items() if n in ("corpus", "seed", "device", "backend")}
+
+
+def lay_out_child(parent: Model, spec: str, binder: Binder) -> Build:
+    """The graph that applies post-processors to a stored model."""
+    embedding, manifest = parent.embedding, parent.manifest
+    tokens = len(parent) if parent.counts is None else int(parent.counts.sum())
+    size = CorpusSize(tokens, len(parent))
+    posts = [p.sized(size) for p in plan_postprocessors(spec, embedding.parts, binder.catalog)]
+    if not posts:
+        raise SpecError(f"{spec} changes nothing. Name another post-processor.")
+    earlier, records = _inherit(parent, posts, binder.catalog)
+    stages = list(map(binder.bind, posts))
+    origin = inherited(manifest) | {
+        "spec": f"{earlier}|{spec_of(stages)}",
+        "spec_as_typed": spec,
+        "stages": records + [stage.record for stage in stages],
+        "parent": parent.id,
+        "history": [*manifest.get("history", [parent.spec]), spec_of(stages)],
+    }
+    return Build(postprocessed(stored_node(parent), stages, manifest["seed"]), origin)
+
+
+def _inherit(
+    parent: Model, posts: Sequence[PostProcessor], catalog: Catalog
+) -> tuple[str, list[StageRecord]]:
+    """The parent's spec and stages as they stand before `posts`, which must be able to follow.
+
+    A stage whose slot is taken is refused, unless it spends nothing: it then sets anew what the
+    earlier one set, and takes its place in the spec.
+    """
+    spec, stages = parent.spec, []
+    spent_by: dict[Part, str] = {}
+    for earlier in parent.manifest["stages"]:
+        if earlier["kind"] == PostProcessor.kind:
+            declared = _declaration(earlier["name"], catalog)
+            spent_by = dict.fromkeys(declared.spends, earlier["name"]) | spent_by
+            rival = next((p for p in posts if p.slot and p.slot == declared.slot), None)
+            if rival is not None and rival.spends:
+                raise SpecError(
+                    f"The model {parent.id} has had {earlier['name']}, so {spell(rival)} would set "
+                    f"the {rival.slot} twice. Leave it out, or start from a model without it."
+                )
+            if rival is not None:
+                spec = _without(spec, earlier["name"])
+                continue
+        stages.append(earlier)
+    for post in posts:
+        if lacking := sorted(post.needs & spent_by.keys()):
+            spender = spent_by[lacking[0]]
+            raise SpecError(
+                f"{post.name} must come before {spender}, which the model {parent.id} has had. "
+                f"Start from a model without {spender}, or build again with both in the spec."
+            )
+    return spec, stages
+
+
+def _declaration(name: str, catalog: Catalog) -> type[PostProcessor]:
+    """The stage of that name; the role's defaults stand in for one that is no longer installed."""
+    found = (s for s in catalog.stages if s.name == name and issubclass(s, PostProcessor))
+    return next(found, PostProcessor)
+
+
+def _without(spec: str, name: str) -> str:
+    """A canonical spec less the stage of that name."""
+    return re.sub(rf"\|{re.escape(name)}(?![a-z_+])[^|]*", "", spec)
+
+
+def lay_out_import(file: VectorFile, executor: Executor) -> Build:
+    """Read vectors that were made elsewhere. Their id follows the keys and values alone."""
+    node = Node(None, partial(operations.read_vectors, file), local=True)
+    trace = executor.describe(node)
+    embedding, facts = executor.run(node).value, last_facts(trace)
+    values = hashlib.sha256(np.ascontiguousarray(embedding.vectors).data).hexdigest()
+    path = os.fsencode(file.path).decode(errors="replace")
+    origin: dict[str, Any] = {
+        "spec": IMPORTED,
+        "spec_as_typed": "",
+        "stages": [],
+        "corpus": None,
+        "imported": vars(file) | facts | {"path": path},
+        "seed": 0,
+        "device": "cpu",
+        "backend": "numpy",
+    }
+    key = key_of(IMPORTED, embedding.words, values)
+    return Build(Node(key, operations.identity, (node,)), origin, trace)
+
+
+def resampled(text: Node, chosen: Callable[[Documents], Ints]) -> Text:
+    """Some documents of a text, as often as they are chosen. Nothing built on them has a key."""
+    return Text(Node(None, partial(operations.take, chosen), (text,)))

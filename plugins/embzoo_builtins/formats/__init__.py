@@ -1,0 +1,1 @@
+"""The formats in which vectors come in and go out."""

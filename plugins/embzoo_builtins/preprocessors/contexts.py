@@ -1,0 +1,68 @@
+"""Contexts other than the words of a window."""
+
+import numpy as np
+
+from embzoo.plugin import (
+    DOCUMENT_END,
+    LINE_END,
+    Contexts,
+    Corpus,
+    CorpusStage,
+    Counts,
+    Ints,
+    Job,
+    Stage,
+    spans,
+)
+from embzoo_builtins.preprocessors.words import Del, Words
+
+_TOKENS_PER_BATCH = 1 << 20
+
+
+class Docs(Contexts):
+    """Take the document as the context, as latent semantic analysis does.
+
+    The columns are labelled with the documents' numbers, from 1.
+    """
+
+    name = "docs"
+    slot = "source of contexts"
+    seeded = False
+    finding = "Words of one topic come close, whatever their function."
+
+    def count(self, corpus: Corpus, job: Job) -> Counts:
+        parts = [corpus.tokens[a:b] for a, b in spans(len(corpus.tokens), _TOKENS_PER_BATCH)]
+        firsts = np.cumsum([0, *(np.count_nonzero(part == DOCUMENT_END) for part in parts)])
+        pairs = (
+            (p, first + np.cumsum(p == DOCUMENT_END))
+            for p, first in zip(parts, firsts, strict=False)
+        )
+        return Counts.from_pairs(corpus, [f"#{n + 1}" for n in range(firsts[-1])], pairs, job)
+
+
+class Pairs(Contexts):
+    """Take each line as a word and then its contexts: dependencies, edges, or a user's items.
+
+    Tokens stay as written, and the minimum count holds for words and contexts alike.
+    """
+
+    name = "pairs"
+    slot = "source of contexts"
+    seeded = False
+    takes_tokens = True
+    finding = "Levy and Goldberg found that dependency contexts favour words of like function."
+
+    def count(self, corpus: Corpus, job: Job) -> Counts:
+        def pairs(span: tuple[int, int]) -> tuple[Ints, Ints]:
+            tokens = corpus.tokens[span[0] : span[1]]
+            is_first = np.append(True, tokens[:-1] <= LINE_END)
+            return tokens[is_first][np.cumsum(is_first) - 1][~is_first], tokens[~is_first]
+
+        return Counts.from_pairs(corpus, corpus.words, job.map(pairs, corpus.line_spans), job)
+
+    def admits(self, other: Stage) -> bool:
+        """Nothing may move another token to the start of a line, or take neighbours for text."""
+        moves_tokens = isinstance(other, Del | Contexts | Words) or (
+            isinstance(other, CorpusStage) and other.coins_words
+        )
+        return super().admits(other) and not moves_tokens
