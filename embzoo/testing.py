@@ -189,7 +189,7 @@ def _check_call(stage: Stage, call: Call) -> None:
 
 
 def _check_parts(stage: PostProcessor, before: Embedding, after: Embedding) -> None:
-    if lost := before.parts - stage.spends - after.parts:
+    if lost := before.parts - stage.spends - after.parts - {"subwords"}:
         raise stage.fault(
             f"lost the part {min(lost)!r}. Return dataclasses.replace(embedding, ...), "
             "or list the part in `spends`"

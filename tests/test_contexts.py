@@ -184,3 +184,28 @@ def test_the_guides_recipe_groups_words_by_function(data, tmp_path, monkeypatch)
     model = names["model"]
     assert not any("/det" in word for word in model.words) and "le/det" in model.context_words
     assert {"un", "du", "ce"} & dict(model.most_similar("le", topn=5)).keys()
+
+
+@given(LINES, st.integers(1, 7), st.integers(1, 2))
+def test_adjacent_counts_each_offset_within_lines_and_across_holes(lines, top, least):
+    lines = [*lines, [*"ababab"]]
+    with association_of(f"min{least}|win1|adjacent1-top{top}|glove", lines) as (association, _):
+        words, counts = association.corpus.words, association.counts.to_scipy().toarray()
+        assert len(association.contexts) == len(words) + 4 * min(top, len(words))
+        for column, label in list(enumerate(association.contexts))[len(words) :]:
+            context, offset = label[0], int(label[2:])
+            found = [
+                n[at - offset]
+                for n in lines
+                for at in range(len(n))
+                if n[at] == context and 0 <= at - offset < len(n)
+            ]
+            wanted = [found.count(word) * 2 / (1 + abs(offset)) for word in words]
+            np.testing.assert_allclose(counts[:, column], wanted, rtol=1e-6)
+
+
+def test_adjacent_tells_before_from_after_and_leaves_the_windows_contexts_for_w_plus_c():
+    lines = [[f"left{n % 9}", "middle", f"right{n % 7}"][n % 2 :][:2] for n in range(900)]
+    plain, sided = (embzoo.build(f"win1|{spec}|svd-d4", lines) for spec in ("", "adjacent3"))
+    assert plain.similarity("left0", "right0") > 0.99 and sided.similarity("left0", "right0") < 0.5
+    assert sided.context_words == sided.words and embzoo.apply(sided, "w+c")

@@ -91,9 +91,12 @@ def test_auto_gives_valid_numbers_at_any_size(tokens, words):
         ("@glove|explicit", "del|win10|harm|explicit"),
         ("@word2vec|sghs", "del|dyn|sub-t=auto-rule=word2vec|sghs-d=auto-epochs=auto"),
         ("@word2vec|no-sub|no-cds|sgns-d10", "del|dyn|sgns-d10-epochs=auto"),
-        ("@default|explicit", "del|harm|sub-t=auto-draws16|sppmi-k0.5|explicit"),
-        ("@default|cbowhs-d5-epochs5", "del|harm|sub-t=auto|cbowhs-d5"),
-        ("@default|NO-sub|sub1e-3|svd300", "del|harm|sub1e-3|sppmi-k0.5|svd-eig0.4"),
+        ("@default|explicit", "del|harm|sub-t=auto-draws16|adjacent|sppmi-k0.5|explicit"),
+        ("@default|cbowhs-d5-epochs5", "del|harm|sub-t=auto|cbowhs-d5|subwords1.25"),
+        (
+            "@default|NO-sub|sub1e-3|svd300",
+            "del|harm|sub1e-3|adjacent|sppmi-k0.5|svd-eig0.4|subwords1.25",
+        ),
     ],
 )
 def test_a_preset_gives_way_to_what_is_written(spec, same):

@@ -215,3 +215,15 @@ def test_written_pairs_come_back(tmp_path, rows, delimiter, header):
     text = header.format(delimiter) + "".join(delimiter.join(map(str, r)) + "\n" for r in rows)
     items = read(write(tmp_path / "set.txt", text)).items
     assert [(*pair, r) for pair, r in zip(items.words, items.ratings, strict=True)] == rows
+
+
+def test_the_german_sets_and_the_halves_of_google_have_their_items(data):
+    suite = load_suite(["german", "google_sem", "google_syn"], Policy())
+    assert {one.name: len(one.items.words) for one in suite.sets} == {
+        "de_simlex": 999,
+        "de_ws353_rel": 252,
+        "de_schm280": 280,
+        "de_google": 18_552,
+        "google_sem": 8869,
+        "google_syn": 10_675,
+    }

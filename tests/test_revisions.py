@@ -23,6 +23,7 @@ SPECS = [
     "sub1e-2-clean-rule=word2vec|npmi|svd-d8|retrofit-lexicon=[{lexicon}]|align-model={other}",
     "win1|svd-d8-eig1",
     "docs|svd-d8",
+    "adjacent|svd-d8|subwords-min1",
     "pairs|glove-d8-epochs2",
     "glove-d8-epochs2",
     *(f"dyn|sub1e-2|{method}-d8-epochs2" for method in ("sgns", "cbow", "sghs", "cbowhs")),
@@ -33,6 +34,11 @@ def summary(spec, folder):
     """The stages' revisions, and sums of the vectors that any change would show in."""
     lines = topic_lines(1500, topics=20, words_per_topic=70)  # enough words for Lanczos
     texts = [{"text": " ".join(line).capitalize() + "."} for line in lines]
+    if "subwords" in spec:  # digits are no spelling
+        texts = [
+            {"text": row["text"].translate(str.maketrans("0123456789", "abcdfgijkl"))}
+            for row in texts
+        ]
     (folder / "lexicon.txt").write_text("t0w0 t0w1 t1w0\nt2w0 t0w0\n")
     other = embzoo.build("svd-d8", texts, registry=folder / "home").id
     spec = spec.format(lexicon=folder / "lexicon.txt", other=other)

@@ -24,7 +24,7 @@ def ending_with(path, dtype, values):
 def test_positions_past_two_billion_are_counted(tmp_path):
     tokens = ending_with(tmp_path / "tokens", np.int32, [LINE_END, 3, 1, 2, LINE_END])
     row = np.array([FAR + 2], np.uint32), np.array([0, 1])
-    _, columns, values, _ = count_rows(tokens, None, False, *row, np.ones(2), 4)
+    _, columns, values, _ = count_rows(tokens, None, False, *row, np.ones(2), 4, 0)
     assert (columns.tolist(), values.tolist()) == ([2, 3], [1, 1])
 
 

@@ -22,4 +22,4 @@ def test_the_default_is_the_zoo_s_choice():
     )
     manifest = embzoo.load(best["model"], registry=ZOO).manifest
     size = CorpusSize(manifest["corpus"]["tokens"], manifest["vectors"]["words"])
-    assert best["choice"] == plan("@default").sized(size, installed()).spec
+    assert best["choice"] == plan("@default|no-adjacent|no-subwords").sized(size, installed()).spec

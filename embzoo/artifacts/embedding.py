@@ -1,18 +1,20 @@
 """Vectors with their words: what a factorizer gives and a post-processor changes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import Any, Literal, Self
 
 import numpy as np
 
 from embzoo.arrays import Array, Floats, Ints, Mask, Vectors
 from embzoo.artifacts.corpus import Phrase, TextStage
+from embzoo.artifacts.subwords import Subwords
 
-Part = Literal["dense", "contexts", "spectrum"]
-"""What an embedding may have: dense vectors, context vectors, singular values that still hold."""
+Part = Literal["dense", "contexts", "spectrum", "subwords"]
+"""Dense vectors, context vectors, singular values that still hold, and vectors for n-grams."""
 LABELLED_CONTEXTS = "context_vectors"
+_RAREST = 1000
 _OPTIONAL = ("contexts", "singular_values", "counts")
 
 
@@ -31,6 +33,13 @@ class Embedding:
     context_words: list[str] | None = None
     """Where contexts are not `words`, the labels of `contexts`, or of sparse columns."""
     text_stages: tuple[TextStage, ...] = ()
+    subwords: Subwords | None = None
+
+    @property
+    def estimated_counts(self) -> Ints:
+        """`counts`; without them, Zipf's law on the order of the rows, with 5 for the last."""
+        size = len(self.words)
+        return 5 * size // np.arange(1, size + 1) if self.counts is None else self.counts
 
     @property
     def dense(self) -> bool:
@@ -47,6 +56,7 @@ class Embedding:
             "dense": self.dense,
             "contexts": self.contexts is not None and self.context_words is None,
             "spectrum": self.singular_values is not None,
+            "subwords": self.subwords is not None,
         }
         return frozenset(part for part, there in present.items() if there)
 
@@ -64,6 +74,25 @@ class Embedding:
         some = replace(self, words=[self.words[row] for row in rows], vectors=self.vectors[rows])
         return replace(some, contexts=contexts, context_words=labels, counts=counts)
 
+    def compose(self, words: Sequence[str]) -> Floats:
+        """Vectors from n-grams alone, as long as the rarest words' are; else zeros."""
+        if self.subwords is None or not words:
+            return np.zeros((len(words), self.vectors.shape[1]), np.float32)
+        return unit(self.subwords.compose(words)) * np.median(row_norms(self.vectors[-_RAREST:]))
+
+    def with_unseen(self, words: Sequence[str]) -> "Embedding":
+        """The embedding with a further row for each of these new words that can be composed."""
+        composed = self.compose(words)
+        if not (found := np.any(composed, axis=1)).any():
+            return self
+        extra, contexts = int(found.sum()), self.contexts
+        if contexts is not None and self.context_words is None:
+            contexts = np.pad(contexts, [(0, extra), (0, 0)])
+        counts = None if self.counts is None else np.pad(self.counts, (0, extra))
+        words = [*self.words, *compress(words, found.tolist())]
+        vectors = np.vstack([self.vectors, composed[found]])
+        return replace(self, words=words, vectors=vectors, contexts=contexts, counts=counts)
+
     def to_arrays(self) -> dict[str, Array]:
         vectors = self.vectors
         if self.dense:
@@ -74,6 +103,8 @@ class Embedding:
         arrays |= {n: array for n in _OPTIONAL if (array := getattr(self, n)) is not None}
         if self.context_words is not None and "contexts" in arrays:
             arrays[LABELLED_CONTEXTS] = arrays.pop("contexts")
+        if self.subwords is not None:
+            arrays |= {"spelling": self.subwords.spelling, "subwords": self.subwords.table}
         return arrays
 
     @classmethod
@@ -88,6 +119,7 @@ class Embedding:
             vectors = csr_array(cells, shape=tuple(arrays["shape"]))
         contexts, singular_values, counts = (arrays.get(name) for name in _OPTIONAL)
         contexts = arrays.get(LABELLED_CONTEXTS, contexts)
+        labels["subwords"] = Subwords.from_arrays(arrays)
         return cls(words, vectors, contexts, singular_values, counts, **labels)
 
 

@@ -101,12 +101,13 @@ def index_positions(tokens: Ints, start: int, first: int, cursors: Ints, positio
 @kernel
 def count_rows(
     tokens: Ints, masks: Ints | None, clean: bool, positions: Ints, starts: Ints, weights: Floats,
-    size: int,
+    size: int, only_side: int,
 ) -> tuple[Ints, Ints, Floats, Floats]:  # fmt: skip
     """Fill one row at a time through a dense accumulator: lengths, columns, values, totals.
 
     Row `i` is the word at `positions[starts[i]:starts[i + 1]]`. `masks` has a row for each token,
-    with a bit for each draw that keeps it; the counts are then summed over the draws.
+    with a bit for each draw that keeps it; the counts are then summed over the draws. Without
+    masks, contexts may be limited to the first `size` words.
     """
     rows, reach = len(starts) - 1, len(weights)
     draws = 1 if masks is None else DRAWS_PER_MASK * masks.shape[1]
@@ -123,7 +124,7 @@ def count_rows(
         for entry in range(starts[row], starts[row + 1]):
             centre = int(np.int64(positions[entry]))
             ahead = np.int64(positions[min(entry + _LOOK_AHEAD, len(positions) - 1)])
-            for side in range(-1, 2, 2):
+            for side in range(only_side or -1, (only_side or 1) + 1, 2):
                 prefetch(tokens, ahead + side * reach)
                 if masks is None:
                     _add_window(tokens, centre, side, weights, accumulator)
@@ -155,7 +156,7 @@ def _add_window(tokens: Ints, centre: int, side: int, weights: Floats, row: Row)
         context = tokens[centre + side * (distance + 1)]
         if context <= LINE_END:
             break
-        if context >= 0:
+        if np.uint64(context) < len(row[0]):
             _add(row, context, weights[distance])
 
 

@@ -4,7 +4,7 @@ It counts by ranges of rows: no hash table, no merge, and any split gives the sa
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -74,7 +74,21 @@ class _Drawn(NamedTuple):
     clean: bool
 
 
+def count_offset(corpus: Corpus, offset: int, contexts: int, job: Job) -> Matrix:
+    """How often each of the commonest words stands `offset` places after each word."""
+    window, width = Window(np.eye(abs(offset))[-1]), min(contexts, len(corpus.words))
+    return replace(_count(corpus, window, job, width, np.sign(offset))[0], width=width)
+
+
 def count_pairs(corpus: Corpus, window: Window, job: Job) -> Counts:
+    matrix, totals = _count(corpus, window, job, len(corpus.words), 0)
+    job.facts["cells"] = matrix.cells
+    return Counts(matrix.offsets, matrix.columns, matrix.values, totals, totals)
+
+
+def _count(
+    corpus: Corpus, window: Window, job: Job, width: int, side: int
+) -> tuple[Matrix, Floats]:
     drawn, occurrences = _draw(corpus, window, job)
     starts = np.concatenate([[0], np.cumsum(occurrences)])
     weights = np.asarray(window.weights, np.float64) / window.draws
@@ -85,7 +99,8 @@ def count_pairs(corpus: Corpus, window: Window, job: Job) -> Counts:
         int(starts[-1]) // job.shares + 1,
     )
     parts = job.spread(
-        partial(_count_span, drawn, starts, weights), balanced_spans(starts, per_pass)
+        partial(_count_span, drawn, starts, weights, width, int(side)),
+        balanced_spans(starts, per_pass),
     )
 
     def rows() -> Iterator[Rows]:
@@ -98,8 +113,7 @@ def count_pairs(corpus: Corpus, window: Window, job: Job) -> Counts:
 
     matrix = Matrix.from_rows(rows(), job)
     release(corpus.tokens)
-    job.facts["cells"] = matrix.cells
-    return Counts(matrix.offsets, matrix.columns, matrix.values, totals, totals)
+    return matrix, totals
 
 
 def _draw(corpus: Corpus, window: Window, job: Job) -> tuple[_Drawn, Ints]:
@@ -142,12 +156,18 @@ def _tally(tokens: Ints, words: tuple[int, int], job: Job) -> tuple[list[tuple[i
 
 
 def _count_span(
-    drawn: _Drawn, starts: Ints, weights: Floats, job: Job, span: tuple[int, int]
+    drawn: _Drawn,
+    starts: Ints,
+    weights: Floats,
+    size: int,
+    side: int,
+    job: Job,
+    span: tuple[int, int],
 ) -> Iterator[Arrays]:
     """Index the positions of a range of words in one pass, then fill their rows."""
     from embzoo.artifacts.kernels import count_rows, index_positions
 
-    (first, last), size, tokens = span, len(starts) - 1, drawn.tokens
+    (first, last), tokens = span, drawn.tokens
     local = starts[first : last + 1] - starts[first]
     positions = job.zeros((int(local[-1]),), np.uint32 if len(tokens) <= 2**32 else np.int64)
     stretches, tallies = _tally(tokens, span, job)
@@ -158,7 +178,7 @@ def _count_span(
         index_positions(tokens[start:stop], start, first, cursors[number], positions)
 
     def count(rows: tuple[int, int]) -> Arrays:
-        return count_rows(*drawn, positions, local[rows[0] : rows[1] + 1], weights, size)
+        return count_rows(*drawn, positions, local[rows[0] : rows[1] + 1], weights, size, side)
 
     job.each(index, range(len(stretches)))
     # Each task clears an accumulator of a row's size, so it must have more work than that.

@@ -28,12 +28,18 @@ def similar(
     """List the nearest neighbours of each word."""
     loaded = embzoo.load(model, **shared)
     words, allowed = loaded.respell(words, note), _read_candidates(candidates, loaded)
-    answers = loaded.neighbours(words, count, candidates=allowed)
+    terms = [word if word in loaded else loaded.vector(word) for word in words]
+    if unseen := [word for word in dict.fromkeys(words) if word not in loaded]:
+        note(*(f"{word!r} is not in the model, so its spelling stands for it." for word in unseen))
+    answers = loaded.neighbours(terms, count, candidates=allowed)
     rows = [(word, *near) for word, best in zip(words, answers, strict=True) for near in best]
     if plot is not None:
+        from embzoo.model.space import Space
         from embzoo.plotting.neighbourhood import plot_neighbourhood
 
-        shown = loaded if allowed is None else loaded.restricted([*words, *(r[1] for r in rows)])
+        shown = Space(loaded.embedding.with_unseen(unseen))
+        if allowed is not None or unseen:
+            shown = shown.restricted([*words, *(row[1] for row in rows)])
         plot_neighbourhood(shown, words, plot, count)
         note(f"Drew {plot}.")
     if json:

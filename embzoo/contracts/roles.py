@@ -114,7 +114,8 @@ class Contexts(Stage, ABC):
         return form in (Form.SCORES, Form.COUNTS)
 
     def admits(self, other: Stage) -> bool:
-        return not (self.replaces_window and isinstance(other, WindowStage))
+        beside = isinstance(other, Contexts) and not other.replaces_window
+        return not (self.replaces_window and (beside or isinstance(other, WindowStage)))
 
 
 class Measure(Stage, ABC):

@@ -135,7 +135,8 @@ def answer_all(embedding: Embedding, suite: Suite, job: Job) -> dict[str, Answer
 
     @cache
     def vocabulary(policy: Policy) -> Vocabulary:
-        return Vocabulary(embedding, policy)
+        asked = (word for one in suite.sets for item in one.items.words for word in item)
+        return Vocabulary(embedding, policy, asked)
 
     return {one.name: _answer(one, vocabulary(one.policy), job) for one in suite.sets}
 

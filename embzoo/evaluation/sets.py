@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from itertools import compress
 from pathlib import Path
 from typing import TypeAlias
 
@@ -105,7 +106,11 @@ def _read_named(name: str, policy: Policy) -> EvalSet:
     task, named = named_sets()[name]
     file = SetFile(named.file.fetch(), answers=named.answers.fetch() if named.answers else None)
     top = min(filter(None, (policy.top, named.top)), default=None)
-    return EvalSet(name + policy.suffix, *_read(file, [task()]), replace(policy, top=top))
+    reader, items = _read(file, [task()])
+    if named.sections:
+        kept = [re.match(named.sections, section) for section in items.sections or ()]
+        items = Items(*(column and [*compress(column, kept)] for column in vars(items).values()))
+    return EvalSet(name + policy.suffix, reader, items, replace(policy, top=top))
 
 
 def _read_own(given: str, tasks: Sequence[Task], policy: Policy, encoding: str | None) -> EvalSet:

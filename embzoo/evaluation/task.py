@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import compress, count
 from typing import TYPE_CHECKING, Any, ClassVar, TypedDict
 from unicodedata import normalize
 
@@ -39,7 +40,7 @@ class Policy:
     """How the words of a test are matched with those of a model."""
 
     unknown: str = "drop"
-    """`drop` leaves out an item with an unknown word; `keep` counts its answer as 0, or wrong."""
+    """`drop` leaves out an item with an unknown word; `keep` composes it, or counts 0 or wrong."""
     case: str = "fold"
     """`fold` lower-cases both sides, and the first variant in row order stands for all; `exact`."""
     top: int | None = None
@@ -66,13 +67,19 @@ class Policy:
 class Vocabulary:
     """The rows of an embedding that a policy lets a test use."""
 
-    def __init__(self, embedding: Embedding, policy: Policy) -> None:
+    def __init__(self, embedding: Embedding, policy: Policy, asked: Iterable[str] = ()) -> None:
         self.embedding, self.encoder = embedding, Encoder(embedding)
         self._fold = policy.case == "fold"
         keys = list(map(self._key, embedding.words[: policy.top]))
         self._index = dict(zip(reversed(keys), reversed(range(len(keys))), strict=True))
         self.leaders: Ints = np.array([self._index[key] for key in keys], np.int32)
         """For each usable row, the row that stands for its word."""
+        if policy.unknown == "keep" and policy.top is None and embedding.subwords:
+            # Composed words come after the others, and so are never an analogy's answer.
+            words = list(dict.fromkeys(word for word in asked if " " not in word))
+            unseen = compress(words, self.rows(words) == UNKNOWN)
+            self.embedding = embedding.with_unseen(list(dict.fromkeys(map(self._key, unseen))))
+            self._index |= zip(self.embedding.words[len(keys) :], count(len(keys)))
 
     def __len__(self) -> int:
         return len(self.leaders)
@@ -139,6 +146,8 @@ class NamedSet:
     """Only this many of a model's most frequent words take part."""
     suites: tuple[str, ...] = ()
     """Names that stand for several sets and the mean of their scores."""
+    sections: str | None = None
+    """A pattern for the start of the names of the sections that take part."""
 
 
 class Task(ABC):

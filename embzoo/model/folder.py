@@ -236,6 +236,8 @@ def _misfit(
         "vectors": (_FLOATS, (rows, width)),
         "contexts": (_FLOATS, (rows, width)),
         LABELLED_CONTEXTS: (_FLOATS, (len(labels or ()), width)),
+        "subwords": (("float32",), (*np.shape(arrays.get("subwords", ()))[:1], width)),
+        "spelling": (("uint8",), (np.size(arrays.get("spelling", ())),)),
         "singular_values": (_FLOATS, (width,)),
         "counts": ((*_INTS, "uint32", "uint64"), (rows,)),
         "values": (_FLOATS, (cells,)),
@@ -247,6 +249,8 @@ def _misfit(
         array = arrays.get(name)
         if array is not None and (str(array.dtype) not in types or array.shape != shape):
             return f"{name}.npy is {array.dtype} {array.shape}, not {types[0]} {shape}"
+    if "subwords" in arrays and not {"vectors", "spelling"} <= set(arrays):
+        return "its subwords lack their spelling, or dense vectors"
     if "vectors" in arrays:
         return None
     if not {"values", "columns", "offsets", "shape"} <= set(arrays):

@@ -77,6 +77,17 @@ class Space:
             return self._dense_rows(self.rows([key]))[0]  # type: ignore[no-any-return]
         return self._dense_rows(self.rows(key))
 
+    def vector(self, word: str) -> Floats:
+        """A word's stored vector, as the model spells it, or else one composed of its subwords."""
+        if (
+            isinstance(word, str)
+            and (word := word if word in self else self.encoder.respell(word) or word) not in self
+        ):
+            (composed,) = self.embedding.compose([word])
+            if composed.any():
+                return composed  # type: ignore[no-any-return]
+        return self._dense_rows(self.rows([word]))[0]  # type: ignore[no-any-return]
+
     def rows(self, words: Iterable[str]) -> Ints:
         """The row of each word. An unknown word is an error that suggests known ones."""
         words = _listed(words)
@@ -85,9 +96,10 @@ class Space:
                 raise UnknownWordError(f"A key is a string, never a row number: {word!r}.")
             if word not in self.index:
                 alike = (known for known in self.words if abs(len(known) - len(word)) <= 2)
-                raise UnknownWordError(
-                    f"The model has no vector for {word!r}.{did_you_mean(word, alike)}"
-                )
+                hint = did_you_mean(word, alike)
+                if self.embedding.compose([word]).any():
+                    hint += " `similar` and model.vector compose one from its spelling."
+                raise UnknownWordError(f"The model has no vector for {word!r}.{hint}")
         return np.array([self.index[word] for word in words], np.int64)
 
     def restricted(self, words: Iterable[str]) -> "Space":
@@ -224,7 +236,7 @@ class Space:
         return spelled
 
     def embed(self, texts: str | Iterable[str | Sequence[str]]) -> Any:
-        """The mean vector of each text's known words, or zeros if it has none.
+        """The mean vector of each text's words, unseen ones composed; zeros if none has a vector.
 
         A text is a string or a list of tokens. One string gives one vector; several texts give
         a row each, sparse if the model is.
@@ -236,15 +248,19 @@ class Space:
         if isinstance(texts, str):
             means = self.embed([texts])
             return (means if self.embedding.dense else means.toarray())[0]
-        index = self.index
-        rows = [
-            [index[w] for w in words if w in index]
-            for words in self.encoder.tokenize(_listed(texts))
-        ]
+        texts, index = self.encoder.tokenize(_listed(texts)), self.index
+        unseen = [word for word in dict.fromkeys(chain(*texts)) if word not in index]
+        composed = self.embedding.compose(unseen if self.embedding.subwords else [])
+        found = np.flatnonzero(composed.any(1)).tolist()
+        index = index | {unseen[row]: len(self) + row for row in found} if found else index
+        rows = [[index[word] for word in words if word in index] for words in texts]
         sizes = np.array([0, *map(len, rows)])
         shares = np.repeat(reciprocal(sizes.astype(np.float32)), sizes)
         cells = shares, np.fromiter(chain.from_iterable(rows), np.int32), sizes.cumsum()
-        return csr_array(cells, shape=(len(rows), len(self))) @ self.vectors
+        means = csr_array(cells, shape=(len(rows), len(self) + len(composed)))
+        if not len(composed):
+            return means @ self.vectors
+        return means[:, : len(self)] @ self.vectors + means[:, len(self) :] @ composed
 
     def _known(self, words: Iterable[Term], what: str) -> list[Term]:
         """The terms that have vectors. As in gensim, the others are left out."""

@@ -213,7 +213,7 @@ def _inherit(
     """The parent's spec and stages as they stand before `posts`, which must be able to follow.
 
     A stage whose slot is taken is refused, unless it spends nothing: it then sets anew what the
-    earlier one set, and takes its place in the spec.
+    earlier one set, and takes its place if that is the end of the spec.
     """
     spec, stages = parent.spec, []
     spent_by: dict[Part, str] = {}
@@ -227,7 +227,7 @@ def _inherit(
                     f"The model {parent.id} has had {earlier['name']}, so {spell(rival)} would set "
                     f"the {rival.slot} twice. Leave it out, or start from a model without it."
                 )
-            if rival is not None:
+            if rival is not None and earlier is parent.manifest["stages"][-1]:
                 spec = _without(spec, earlier["name"])
                 continue
         stages.append(earlier)

@@ -15,9 +15,10 @@ from embzoo.arrays import Ints, Mask
 from embzoo.artifacts.association import Association
 from embzoo.artifacts.corpus import Corpus, text_stage
 from embzoo.artifacts.documents import Documents
-from embzoo.artifacts.embedding import Embedding, row_norms
+from embzoo.artifacts.embedding import Embedding, row_norms, unit
 from embzoo.artifacts.marks import LINE_END
 from embzoo.artifacts.matrix import Counts
+from embzoo.artifacts.subwords import Subwords
 from embzoo.artifacts.window import Window, count_pairs
 from embzoo.contracts.catalog import installed
 from embzoo.contracts.roles import CorpusStage, Factorizer, Measure, Smoothing, Tokenizer
@@ -25,7 +26,7 @@ from embzoo.contracts.stage import Form
 from embzoo.corpus.filesource import Source
 from embzoo.errors import BuildError, CorpusError, DataError, EmbzooError
 from embzoo.io.files import content_hash
-from embzoo.model.encoder import rewrite_lines
+from embzoo.model.encoder import Encoder, rewrite_lines
 from embzoo.model.formats import VectorFile, find_format
 from embzoo.model.model import Model
 from embzoo.pipeline.executor import Steps
@@ -47,6 +48,7 @@ WITHOUT_VECTOR = "words_without_vector"
 PRUNE = "prune"
 _NOTABLE_LOSS = 0.02
 _TOKENS_REPEATED = 500
+_WORDS_MAPPED = 20_000
 
 
 def identity(steps: Steps, value: Any) -> Any:
@@ -262,6 +264,9 @@ def postprocess(
         for array in embedding.to_arrays().values():
             array.flags.writeable = False
         result = checked_embedding(stage, stage.apply(embedding, job))
+        if result.subwords in (None, embedding.subwords):
+            spent = "subwords" in stage.spends
+            result = replace(result, subwords=None if spent else _carried(embedding, result))
     if result.contexts is None and (
         result.dense or result.vectors.shape[1] != len(result.context_words or ())
     ):
@@ -269,6 +274,20 @@ def postprocess(
     return replace(
         result, text_stages=embedding.text_stages, phrases=result.phrases or embedding.phrases
     )
+
+
+def _carried(before: Embedding, after: Embedding) -> Subwords | None:
+    """The subwords, under the linear map that best turns the old unit vectors into the new."""
+    if before.subwords is None or not after.dense:
+        return None
+    index = Encoder(before).index
+    rows = [row for row, word in enumerate(after.words[:_WORDS_MAPPED]) if word in index]
+    old = unit(before.vectors[[index[after.words[row]] for row in rows]]).astype(np.float64)
+    new = unit(after.vectors[rows])
+    if old.shape == new.shape and np.allclose(old, new, atol=1e-6):
+        return before.subwords if rows else None
+    mapping = np.linalg.lstsq(old.T @ old, old.T @ new, rcond=1e-8)[0].astype(np.float32)
+    return replace(before.subwords, table=before.subwords.table @ mapping)
 
 
 def prune(steps: Steps, embedding: Embedding) -> Embedding:

@@ -6,7 +6,8 @@ from embzoo.artifacts.corpus import Corpus, Phrase
 from embzoo.artifacts.embedding import Embedding, procrustes, reciprocal, row_norms, unit
 from embzoo.artifacts.marks import DOCUMENT_END, HOLE, LINE_END
 from embzoo.artifacts.matrix import Counts, Matrix
-from embzoo.artifacts.window import Window
+from embzoo.artifacts.subwords import MAX_NGRAM, NGrams, Subwords
+from embzoo.artifacts.window import Window, count_offset
 from embzoo.contracts.hooks import hookimpl
 from embzoo.contracts.roles import (
     Contexts,
@@ -33,6 +34,7 @@ __all__ = [
     "DOCUMENT_END",
     "HOLE",
     "LINE_END",
+    "MAX_NGRAM",
     "MIN_MEMORY",
     "Array",
     "Association",
@@ -55,6 +57,7 @@ __all__ = [
     "Mask",
     "Matrix",
     "Measure",
+    "NGrams",
     "NamedFile",
     "Phrase",
     "PostProcessor",
@@ -62,6 +65,7 @@ __all__ = [
     "Smoothing",
     "SpecError",
     "Stage",
+    "Subwords",
     "Tokenizer",
     "Weighting",
     "Window",
@@ -69,6 +73,7 @@ __all__ = [
     "WordFilter",
     "aligned_zeros",
     "balanced_spans",
+    "count_offset",
     "derive_long_seed",
     "derive_seed",
     "did_you_mean",

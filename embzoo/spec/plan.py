@@ -19,6 +19,7 @@ _PART_NAMES: dict[Part, str] = {
     "dense": "dense vectors",
     "contexts": "context vectors of the words",
     "spectrum": "singular values",
+    "subwords": "vectors for n-grams",
 }
 
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from embzoo.arrays import Floats, Ints, Mask
+from embzoo.arrays import Floats, Mask
 from embzoo.artifacts.documents import Documents
 from embzoo.artifacts.embedding import procrustes
 from embzoo.errors import CorpusError, QueryError
@@ -33,12 +33,6 @@ _BURST_VARIANCE = 0.15
 bulk shows. This much variance, over its count, covers that tail in random halves of real text."""
 _MAD_TO_DEVIATION = 1.4826
 _HUBER = 1.345
-
-
-def word_counts(space: Space) -> Ints:
-    """Corpus counts. Without them, Zipf's law on the row order, with 5 for the last word."""
-    counts = space.embedding.counts
-    return 5 * len(space) // np.arange(1, len(space) + 1) if counts is None else counts
 
 
 @dataclass(frozen=True)
@@ -72,7 +66,9 @@ def compare(
     one, other = (side.unit_rows(part) for side, part in zip(sides, rows, strict=True))
     rotation = procrustes(other, one)
 
-    counts = np.array([word_counts(s)[r] for s, r in zip(sides, rows, strict=True)]).clip(1)
+    counts = np.array(
+        [s.embedding.estimated_counts[r] for s, r in zip(sides, rows, strict=True)]
+    ).clip(1)
     harmonic, frequent = 2 / (1 / counts).sum(0), counts.min(0) >= min_count
     if (judged := int((frequent & wanted).sum())) < FEWEST_WORDS:
         raise QueryError(

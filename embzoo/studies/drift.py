@@ -38,7 +38,6 @@ from embzoo.studies.agreement import (
     check_worthwhile,
     compare,
     shuffled_pair,
-    word_counts,
 )
 
 if TYPE_CHECKING:
@@ -127,7 +126,7 @@ def drift(
     home.check_name(store)
     asked = list(dict.fromkeys(b.respell(a.respell(asked, tell), tell)))
     shared = _shared_words([a, b], titles, asked)
-    rarest = np.minimum(*(word_counts(side)[side.rows(shared)] for side in (a, b)))
+    rarest = np.minimum(*(side.embedding.estimated_counts[side.rows(shared)] for side in (a, b)))
     wanted = (rarest >= min_count) | np.fromiter(map(set(asked).__contains__, shared), bool)
 
     with open_executor(home, threads, cache=False, listener=listener) as executor:
@@ -215,7 +214,7 @@ def _shared_words(models: list[Model], titles: list[str], asked: list[str]) -> l
 
 def _neighbours(space: Space, words: list[str], min_count: int) -> list[list[str]]:
     """Among the model's own frequent words, so that one the other model lacks can be named."""
-    pool = compress(space.words, word_counts(space) >= min_count)
+    pool = compress(space.words, space.embedding.estimated_counts >= min_count)
     found = space.neighbours(words, NEIGHBOURS_SHOWN, candidates=pool)
     return [[word for word, _ in near] for near in found]
 

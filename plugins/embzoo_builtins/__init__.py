@@ -13,7 +13,8 @@ from embzoo_builtins.formats.word2vec import GloveText, Word2VecBinary, Word2Vec
 from embzoo_builtins.postprocessors.folding import Fold
 from embzoo_builtins.postprocessors.linear import AddContexts, Align, Eig, Nrm
 from embzoo_builtins.postprocessors.retrofitting import Retrofit
-from embzoo_builtins.preprocessors.contexts import Docs, Pairs
+from embzoo_builtins.postprocessors.subwords import Spelling
+from embzoo_builtins.preprocessors.contexts import Adjacent, Docs, Pairs
 from embzoo_builtins.preprocessors.phrases import Phrases
 from embzoo_builtins.preprocessors.windows import Dyn, Harm, Sub, Win
 from embzoo_builtins.preprocessors.words import Del, Min, Split, Top, Words
@@ -22,7 +23,7 @@ from embzoo_builtins.readers import Delimited, JsonLines, Parquet
 
 @hookimpl
 def embzoo_preprocessors() -> list[type[Stage]]:
-    return [Words, Split, Phrases, Min, Top, Del, Win, Dyn, Harm, Sub, Docs, Pairs]
+    return [Words, Split, Phrases, Min, Top, Del, Win, Dyn, Harm, Sub, Adjacent, Docs, Pairs]
 
 
 @hookimpl
@@ -37,7 +38,7 @@ def embzoo_factorizers() -> list[type[Stage]]:
 
 @hookimpl
 def embzoo_postprocessors() -> list[type[Stage]]:
-    return [Eig, AddContexts, Nrm, Fold, Retrofit, Align]
+    return [Eig, AddContexts, Nrm, Fold, Retrofit, Spelling, Align]
 
 
 @hookimpl(trylast=True)
@@ -53,7 +54,8 @@ def embzoo_formats() -> list[type[VectorFormat]]:
 @hookimpl
 def embzoo_presets() -> dict[str, str]:
     return {
-        "default": "del|win5|harm|sub-t=auto-draws16|sppmi-k0.5|svd-d=auto-eig0.4",
+        "default": "del|win5|harm|sub-t=auto-draws16|adjacent|sppmi-k0.5|svd-d=auto-eig0.4"
+        "|subwords1.25",
         "word2vec": "del|win5|dyn|sub-t=auto-rule=word2vec|sppmi-k5|cds|sgns-d=auto-epochs=auto",
         "glove": "del|win10|harm|glove-d=auto-epochs=auto|w+c",
         "vanilla": "win2|ppmi|svd-d=auto-eig0|nrm",

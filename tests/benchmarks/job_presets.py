@@ -9,7 +9,7 @@ from quality import quality
 import embzoo
 
 FIXED = {
-    "@default": "del|win5|harm|sub1e-4-draws16|sppmi-k0.5|svd-d300-eig0.4",
+    "@default|no-adjacent|no-subwords": "del|win5|harm|sub1e-4-draws16|sppmi-k0.5|svd-d300-eig0.4",
     "@word2vec": "del|win5|dyn|sub1e-3-rule=word2vec|sppmi-k5|cds|sgns",
     "@glove": "del|win10|harm|glove|w+c",
 }
@@ -32,7 +32,7 @@ def bench_presets(bench):
                     scores.append(quality(bench.data, model.words, model.vectors))
                     registry.remove(model.id)
                 print(
-                    f"{corpus.stem:20}{preset:10}{label:6}{np.mean(scores):.3f} "
+                    f"{corpus.stem:20}{preset:34}{label:6}{np.mean(scores):.3f} "
                     f"({min(scores):.3f} to {max(scores):.3f}) {seconds:5.1f} s  {model.spec}",
                     flush=True,
                 )

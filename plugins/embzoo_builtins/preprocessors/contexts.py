@@ -12,11 +12,45 @@ from embzoo.plugin import (
     Ints,
     Job,
     Stage,
+    count_offset,
+    option,
     spans,
 )
 from embzoo_builtins.preprocessors.words import Del, Words
 
 _TOKENS_PER_BATCH = 1 << 20
+
+
+class Adjacent(Contexts):
+    """Add contexts that keep side and distance: the words 1 and 2 places to the left and right.
+
+    Each offset is a block of columns beside the window's, counted without subsampling and scored
+    with margins of its own. The blocks at distance 2 have two thirds of the weight.
+    """
+
+    name = "adjacent"
+    slot = "use of word order"
+    seeded = False
+    replaces_window = False
+    finding = (
+        "Words of one part of speech and inflection come closer. That helps analogies, "
+        "and with much weight it parts German nouns by gender."
+    )
+
+    weight: float = option(
+        "Of the blocks at distance 1.", default=0.75, above=0, most=100, bare=True
+    )
+    top: int = option("Only this many common words are contexts.", default=3000, least=1)
+
+    def count(self, corpus: Corpus, job: Job) -> list[Counts]:
+        return [
+            Counts.labelled(
+                count_offset(corpus, offset, self.top, job),
+                [f"{word}@{offset:+}" for word in corpus.words[: self.top]],
+                self.weight * 2 / (1 + abs(offset)),
+            )
+            for offset in (-2, -1, 1, 2)
+        ]
 
 
 class Docs(Contexts):
