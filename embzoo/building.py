@@ -14,8 +14,9 @@ from embzoo.artifacts.embedding import Embedding
 from embzoo.contracts.catalog import installed
 from embzoo.contracts.stage import Stage
 from embzoo.corpus.sources import CorpusLike, Reading, find_source
-from embzoo.errors import ClusterError
+from embzoo.errors import ClusterError, DataError
 from embzoo.model.formats import VectorFile
+from embzoo.model.importing import words_and_rows
 from embzoo.model.manifest import FORMAT, FileRecord, Manifest
 from embzoo.model.model import Model
 from embzoo.pipeline.executor import Executor, open_executor, repeat_notes
@@ -120,27 +121,35 @@ def apply(
 
 
 def import_vectors(
-    path: str | os.PathLike[str],
+    path: str | os.PathLike[str] | Any,
+    vectors: Any = None,
     *,
     name: str | None = None,
     format: str | None = None,
     encoding: str = "utf-8",
     unicode_errors: str = "strict",
+    limit: int | None = None,
+    member: str | None = None,
     threads: int | None = None,
     registry: RegistryLike = None,
     listener: Listener | None = None,
 ) -> Model:
-    """Store a word2vec (text or binary), GloVe or fastText .vec file as a model.
+    """Store vectors that were made elsewhere as a model.
 
-    The content tells the format, unless `format` names one. The manifest's `imported` holds the
-    `path`, `format`, `encoding` and `unicode_errors` that import it again, and the `sha256` of the
-    unpacked file.
+    `path` is a file or a model2vec folder; or gensim's `KeyedVectors`; or words, with their rows
+    in `vectors`. The suffix or the content tells a file's format, unless `format` names one.
+    `limit` keeps the first rows alone, and `member` chooses a file of a zip archive.
     """
-    file = VectorFile(Path(path).expanduser().absolute(), format, encoding, unicode_errors)
+    is_path = isinstance(path, str | os.PathLike)
+    if is_path and vectors is not None:
+        raise DataError("With an array of vectors, give a list of their words, not a path.")
+    place = Path(path if is_path else "").expanduser().absolute()
+    file = VectorFile(place, format, encoding, unicode_errors, limit, member)
+    source = file if is_path else words_and_rows(path, vectors)
     home = Registry(registry)
     home.check_name(name)
     with open_executor(home, threads, listener=listener) as executor:
-        return _finish(executor, lay_out_import(file, executor), name)
+        return _finish(executor, lay_out_import(source, limit, executor), name)
 
 
 def _finish(executor: Executor, build: Build, name: str | None) -> Model:

@@ -26,6 +26,10 @@ class FileError(CorpusError, DataError):
     """A file cannot be opened, unpacked or decoded, whatever it is meant to hold."""
 
 
+class EncodingError(FileError):
+    """A file's bytes are no text in the encoding that was named, or in UTF-8."""
+
+
 class BuildError(EmbzooError):
     """A stage could not produce vectors."""
 

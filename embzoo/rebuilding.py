@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 
 from embzoo.building import compute, open_session
 from embzoo.contracts.catalog import installed
-from embzoo.corpus.finding import listed
 from embzoo.corpus.sources import CorpusLike
 from embzoo.errors import CorpusError, DataError, EmbzooError
+from embzoo.io.files import listed
 from embzoo.model.folder import write_embedding
 from embzoo.model.manifest import Manifest, StageRecord
 from embzoo.model.model import Model
@@ -99,13 +99,13 @@ def _lay_out(executor: Executor, way: Derivation, given: CorpusLike, device: str
     elif way.spec is None:
         file = recorded_file(home.home, start, given)
         executor.job.listener.status(f"Reading {file.path}")
-        build = lay_out_import(file, executor)
+        build = lay_out_import(file, file.limit, executor)
         if build.id != start["id"]:  # which follows the keys and values
             raise DataError(
                 f"The vectors in {file.path} have changed since {start['id']} was imported. "
                 f"Give the original (embzoo rebuild {start['id']} FILE), or use embzoo import."
             )
-        if given is not None and file.path.is_file():
+        if given is not None and (file.path.is_file() or file.path.is_dir()):
             remember_location(home.home, start["id"], [str(file.path)])
     else:
         source = recorded_source(home.home, start, given)

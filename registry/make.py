@@ -25,6 +25,8 @@ GRIDS = [
     # Candidates for the default, from trials of one change at a time.
     "win5|dyn|sub1e-4-draws4|svd",
     "win{3,5}|harm|sub1e-4-draws16|sppmi-k0.5|svd-d{200,250,300}-eig{0.4,0.5}",
+    "harm|sub1e-4-draws16|{,adjacent{0.5,0.75,1}}|sppmi-k0.5|svd-eig0.4|{,subwords{0.75,1.25}}",
+    "win5|dyn|sub1e-4|sppmi-k5|cds|{sgns,cbow}|subwords1.25",
 ]
 
 
@@ -34,10 +36,13 @@ def main(corpus, home="zoo-home"):
             f"del|{grid}", corpus, sets=["paper", "quality"], keep_vectors=False, registry=home
         )
     zoo = Path(__file__).parent
-    shutil.copytree(Path(home, "scores"), zoo / "scores", dirs_exist_ok=True)
+    for part in ("models", "scores"):
+        shutil.rmtree(zoo / part, ignore_errors=True)
+    shutil.copytree(Path(home, "scores"), zoo / "scores")
     for model in embzoo.Registry(home).find():
         manifest = model.manifest
         manifest["corpus"]["paths"] = [Path(path).name for path in manifest["corpus"]["paths"]]
+        manifest["corpus"].pop("relative_paths", None)
         (zoo / "models" / model.id).mkdir(parents=True, exist_ok=True)
         (zoo / "models" / model.id / "manifest.json").write_text(json.dumps(manifest) + "\n")
 

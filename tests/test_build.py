@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 import embzoo
 from corpora import topic_lines
 from embzoo.errors import CorpusError, UnknownWordError
-from embzoo_builtins.preprocessors.words import Words
+from embzoo_builtins.preprocessors.tokenizers import Words
 from support import cli_error, cli_json, run_cli
 
 SPEC = "dyn|sub1e-2|cds|svd-d8"
@@ -83,7 +83,7 @@ def test_too_little_text_names_the_cause_and_stores_nothing(spec, lines, message
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("Don’t (stop)—it's 3.14, U.S.", ["don't", "stop", "it's", "3.14", "u", "s"]),
+        ("Don’t (stop)—it's 3.14, U.S.", ["don't", "stop", "it's", "3.14", "u.s"]),
         ("cafe\u0301 CAFÉ", ["café"]),
         ("हिन्दी น้ำ كَتَبَ", ["हिन्दी", "น้ำ", "كَتَبَ"]),
         ("_very_ new_york", ["very", "new_york"]),

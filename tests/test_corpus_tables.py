@@ -7,6 +7,7 @@ import re
 import zipfile
 from contextlib import suppress
 from itertools import count
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,7 @@ from hypothesis import strategies as st
 import embzoo
 from embzoo.corpus.finding import reader_for
 from embzoo.corpus.sources import find_source
-from embzoo.corpus.tables import Metadata, TableReading
+from embzoo.corpus.tables import Mode, TableReading
 from embzoo.errors import CorpusError, EmbzooError, QueryError
 from embzoo.io.files import OpenFile
 from embzoo.io.tables import Table, record_table
@@ -116,7 +117,6 @@ def test_quotes_in_a_tab_separated_file_swallow_no_rows(tmp_path):
         ("a.csv", "id,text\n", "empty"),
         ("a.csv", "", "empty"),
         ("a.jsonl", '{"text": "a"}\n\n{"text": "b', "Line 3 of .* not a whole JSON object"),
-        ("a.json", '[\n{"text": "a"}\n]', "jq"),
         ("a.jsonl", '{"text": "a"}\n{"text": ["b"]}', "both text and lists"),
         ("a.csv", "id,party\n1,Whig\n2,Tory\n", "Say which column"),
         ("a.parquet", FORMS["a.parquet"][:-9], "cut short"),
@@ -199,9 +199,11 @@ def test_a_table_is_streamed(name):
     }
     data = writers[name]()
     stream = io.BufferedReader(io.BytesIO(data))
-    table = reader_for(name)().read(OpenFile(name, None, stream, stream, len(data)), "text")
+    table = reader_for(Path(name).suffix)().read(
+        OpenFile(name, None, stream, stream, len(data)), "text"
+    )
     table = table if isinstance(table, Table) else record_table(name, table)
-    batches = TableReading("text", None).read(table, Metadata())
+    batches = TableReading("text", None, Mode()).read(table)
     assert next(batches).pieces and stream.tell() < len(data) / 2
 
 

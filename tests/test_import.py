@@ -100,7 +100,7 @@ REFUSED = {
     "decimal commas": (b"1 2\na 0,5 0,25\n", "line 2 .* point"),
     "no words": (b"0.5\t0.25\n0.1\t0.2\n", "line 1 starts with a value"),
     "an extra column": (b"a\tnoun\t0.5\t0.25\n", "line 1 has 3"),
-    "CSV": (b"a,0.5,0.25\n", "line 1 has commas"),
+    "CSV": (b"0.1,0.5,0.25\n", "line 1 has commas"),
     "HTML": (b"\n<!DOCTYPE html>\n<title>Error 404</title>", "line 2 is a web page"),
     "pickle": (b"\x80\x04\x95abc", "pickle"),
     "fastText model": (b"\xba\x16\x4f\x2f\x0c\0\0\0", r"\.vec"),

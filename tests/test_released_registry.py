@@ -57,7 +57,7 @@ def test_each_model_rebuilds(registry, name):
     model = registry.load(name)
     before = model.vectors if model.has_vectors else None
     if before is not None:
-        registry.discard_vectors(name)
+        registry.discard_vectors(name, force=True)  # as the tokenizer has changed
     rebuilt = embzoo.rebuild(name)
     after = registry.load(rebuilt.stored_as).vectors
     # Another processor may round differently.

@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import count, pairwise
-from typing import Any, NamedTuple, TypedDict, cast
+from typing import Any, NamedTuple, NotRequired, TypedDict, cast
 
 import numpy as np
 
 from embzoo.arrays import Ints, Mask
-from embzoo.artifacts.marks import DOCUMENT_END, HOLE, MARKS
+from embzoo.artifacts.marks import DOCUMENT_END, HOLE, MARKS, PUNCTUATION
 from embzoo.runtime.job import Job, spans
 from embzoo.runtime.scratch import release
 
@@ -29,7 +29,7 @@ class Phrase(NamedTuple):
 
 
 _SPAN = 1 << 20
-_MARKS = np.array(MARKS, np.int32)
+_MARKS = np.array([PUNCTUATION, *MARKS], np.int32)
 
 
 class TextStage(TypedDict):
@@ -38,6 +38,7 @@ class TextStage(TypedDict):
     name: str
     options: dict[str, bool | int | float | str]
     package: str
+    revision: NotRequired[int]
     after_round: int
     """The last round of phrases that came before it."""
     repeatable: bool
@@ -46,13 +47,13 @@ class TextStage(TypedDict):
 
 def text_stage(record: Any, after_round: int, repeatable: bool) -> TextStage:
     """From a stage's record in a manifest."""
-    own = {key: record[key] for key in ("name", "options", "package")}
+    own = {key: record[key] for key in ("name", "options", "package", "revision")}
     return cast(TextStage, own | {"after_round": after_round, "repeatable": repeatable})
 
 
 @dataclass(frozen=True)
 class _Rewrite:
-    """A pending change to a stream: id `i` becomes `ids[starts[i + 3]:starts[i + 4]]`.
+    """A pending change to a stream: id `i` becomes `ids[starts[i + 4]:starts[i + 5]]`.
 
     Filters change this table alone, so the stream is rewritten once however many there are.
     """
@@ -62,15 +63,15 @@ class _Rewrite:
 
     @classmethod
     def identity(cls, size: int) -> "_Rewrite":
-        return cls(np.arange(size + 4), np.arange(-3, size, dtype=np.int32))
+        return cls(np.arange(size + 5), np.arange(-4, size, dtype=np.int32))
 
     def renumbered(self, new_ids: Ints) -> "_Rewrite":
         return _Rewrite(
-            self.starts, np.concatenate([_MARKS, new_ids], dtype=np.int32)[self.ids + 3]
+            self.starts, np.concatenate([_MARKS, new_ids], dtype=np.int32)[self.ids + 4]
         )
 
-    def without_holes(self) -> "_Rewrite":
-        kept = self.ids != HOLE
+    def without(self, mark: int) -> "_Rewrite":
+        kept = self.ids != mark
         return _Rewrite(np.concatenate([[0], np.cumsum(kept)])[self.starts], self.ids[kept])
 
 
@@ -89,6 +90,8 @@ class Corpus:
     _rewrite: _Rewrite | None = field(default=None, repr=False)
     _word_maps: list[object] = field(default_factory=list, repr=False)
     """What `map_words` was called with, by which the core tells that a stage rewrites words."""
+    _has_punctuation: bool = field(default=False, repr=False)
+    _shows_punctuation: bool = field(default=False, repr=False)
 
     @cached_property
     def tokens(self) -> Ints:
@@ -97,6 +100,8 @@ class Corpus:
         if rewrite is None:
             return self._source
         from embzoo.artifacts.kernels import expand
+
+        rewrite = rewrite if self._shows_punctuation else rewrite.without(PUNCTUATION)
 
         def expand_span(span: tuple[int, int]) -> Ints:
             return expand(self._source[span[0] : span[1]], rewrite.starts, rewrite.ids)
@@ -114,6 +119,10 @@ class Corpus:
 
         return list(pairwise(line_starts(self.tokens, _SPAN).tolist()))
 
+    def punctuated(self) -> "Corpus":
+        """The same corpus, with `PUNCTUATION` among its tokens, if the tokenizer marked any."""
+        return replace(self, _shows_punctuation=True) if self._has_punctuation else self
+
     def keep(self, kept: Mask | Sequence[bool]) -> "Corpus":
         """Only the words marked true. Each of the others leaves a hole."""
         rows = np.flatnonzero(np.asarray(kept, bool).reshape(len(self.words)))
@@ -121,12 +130,13 @@ class Corpus:
 
     def without_holes(self) -> "Corpus":
         """Holes deleted, so that windows reach across them."""
-        return replace(self, _rewrite=self._pending.without_holes())
+        return replace(self, _rewrite=self._pending.without(HOLE))
 
     def map_words(self, rewrite: Callable[[str], list[str]]) -> "Corpus":
-        """Each word replaced by any number of words. One replaced by none leaves no hole."""
+        """Each word replaced by any number of words. None leaves no hole; "" is punctuation."""
         self._word_maps.append(rewrite)
         index: defaultdict[str, int] = defaultdict(count().__next__)
+        index[""] = PUNCTUATION
         pieces: list[str] = []
         ends = [0]
         for word in self.words:  # one flat list: a list for each word would keep the collector busy
@@ -134,23 +144,30 @@ class Corpus:
             ends.append(len(pieces))
         ids = np.fromiter(map(index.__getitem__, pieces), np.int32, len(pieces))
         lengths = np.diff(ends)
-        counts = np.bincount(ids, np.repeat(self.counts, lengths), len(index)).astype(np.int64)
-        starts = np.concatenate([np.arange(4), np.add(ends[1:], 3)])
-        table = _Rewrite(starts, np.concatenate([_MARKS, ids]))
-        return Corpus(list(index), counts, self.tokens, self._job, self.phrases)._sorted(table)
+        del index[""]
+        counts = np.bincount(ids + 4, np.repeat(self.counts, lengths), len(index) + 4)
+        starts = np.concatenate([np.arange(5), np.add(ends[1:], 4)])
+        marked = self._has_punctuation or bool(counts[0])
+        source, counts = self.punctuated().tokens, counts[4:].astype(np.int64)
+        mapped = Corpus(
+            list(index), counts, source, self._job, self.phrases, _has_punctuation=marked
+        )
+        return mapped._sorted(_Rewrite(starts, np.concatenate([_MARKS, ids])))
 
     def with_tokens(
         self, words: list[str], counts: Ints, tokens: Ints, phrases: Sequence[Phrase] = ()
     ) -> "Corpus":
         """A corpus of another stream. Its words may come in any order; unused ones are dropped."""
+        lowest = 0
         for start, stop in spans(len(tokens), _SPAN):  # kernels index by them unchecked
-            if tokens[start:stop].min() < DOCUMENT_END or tokens[start:stop].max() >= len(words):
+            lowest = min(lowest, int(tokens[start:stop].min()))
+            if lowest < PUNCTUATION or tokens[start:stop].max() >= len(words):
                 raise ValueError("a token is neither a mark nor the id of a word")
             release(tokens)
         if not len(tokens) or tokens[-1] != DOCUMENT_END:  # kernels stop at nothing else
             raise ValueError("the stream of tokens does not end with DOCUMENT_END")
         unsorted = Corpus(words, counts, tokens, self._job, (*self.phrases, *phrases))
-        return unsorted._sorted(unsorted._pending)
+        return replace(unsorted, _has_punctuation=lowest == PUNCTUATION)._sorted(unsorted._pending)
 
     def with_job(self, job: Job) -> "Corpus":
         """The same corpus, with any stream that is derived from it kept in that job's scratch."""

@@ -1,10 +1,11 @@
 """A corpus as it was read: its documents, with their metadata in one table."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain
+from itertools import count
 from typing import Any, NamedTuple
 
 import msgspec
@@ -99,9 +100,11 @@ class Documents:
         """The documents that match a condition."""
         chosen = np.flatnonzero(self.matching(where, job.listener.noted))
         if not len(chosen):
+            from embzoo.io.sql import fields_in
+
             examples = ""
-            for name, (values, _) in self.columns.items():
-                texts = sorted(str(value) for value in values if value not in (None, ""))
+            for name in fields_in(list(self.columns), where):
+                texts = sorted(str(v) for v in self.columns[name].values if v not in (None, ""))
                 if all(map(str.isdigit, texts)):
                     texts.sort(key=len)
                 if texts:
@@ -127,16 +130,29 @@ class Documents:
         columns = {name: Column(c.values, c.codes[chosen]) for name, c in self.columns.items()}
         return Documents(_renumbered(self.corpus.words, parts(), job), columns)
 
+    def respelled(self, chunks: list[str], job: Job) -> "Documents":
+        """The documents with these in place of their chunks. Equal ones become one."""
+        return Documents(_merged([chunks], [self.corpus.tokens], job), self.columns)
+
     def joined(self, other: "Documents", job: Job) -> "Documents":
         """These documents and then the other's, without metadata."""
-        words = list(dict.fromkeys(self.corpus.words + other.corpus.words))
-        index = dict(zip(words, range(len(words)), strict=True))
+        both = self.corpus, other.corpus
+        return Documents(_merged([c.words for c in both], [c.tokens for c in both], job))
 
-        def parts(corpus: Corpus) -> Iterator[Ints]:
-            ids = np.array([*map(index.get, corpus.words), *MARKS])
-            return (ids[corpus.tokens[a:b]] for a, b in spans(len(corpus.tokens), _SPAN))
 
-        return Documents(_renumbered(words, chain(parts(self.corpus), parts(other.corpus)), job))
+def _merged(vocabularies: list[list[str]], streams: list[Ints], job: Job) -> Corpus:
+    """Streams end to end. The ids of each are in order of appearance, and so are the result's."""
+    index: defaultdict[str, int] = defaultdict(count().__next__)
+    tables = [
+        np.array([*map(index.__getitem__, words), *MARKS], np.int32) for words in vocabularies
+    ]
+    spool, counts = job.spool(np.int32), np.zeros(len(index) + 3, np.int64)
+    for ids, tokens in zip(tables, streams, strict=True):
+        for start, stop in spans(len(tokens), 4 * _SPAN):
+            spool.append(part := ids[tokens[start:stop]])
+            counts += np.bincount(part + 3, minlength=len(counts))
+            release(tokens)
+    return Corpus(list(index), counts[3:], spool.finish(), job)
 
 
 def _renumbered(words: list[str], parts: Iterable[Ints], job: Job) -> Corpus:

@@ -13,14 +13,14 @@ from embzoo.runtime.kernels import inline, intrinsic, kernel, lean_inline, prefe
 
 @kernel
 def expand(tokens: Ints, starts: Ints, ids: Ints) -> Ints:
-    """Replace each token `t` by `ids[starts[t + 3]:starts[t + 4]]`."""
+    """Replace each token `t` by `ids[starts[t + 4]:starts[t + 5]]`."""
     size = 0
     for token in tokens:
-        size += starts[token + 4] - starts[token + 3]
+        size += starts[token + 5] - starts[token + 4]
     result = np.empty(size, np.int32)
     size = 0
     for token in tokens:
-        for entry in range(starts[token + 3], starts[token + 4]):
+        for entry in range(starts[token + 4], starts[token + 5]):
             result[size] = ids[entry]
             size += 1
     return result

@@ -84,21 +84,23 @@ def _is_corpus(argument: str) -> bool:
 
 @command("Vectors", "name threads", name="import")
 def import_vectors(
-    file: Annotated[str, argument("FILE", "Compressed or not.")],
+    file: Annotated[str, argument("FILE", "Compressed or not; or a model2vec folder.")],
     format: Annotated[
-        str | None, valued("F", "word2vec, word2vec-binary or glove; else by content.")
+        str | None, valued("F", "csv, or one that export has; else the file tells.")
     ] = None,
     encoding: Annotated[str, valued("NAME", "The keys' encoding.")] = "utf-8",
     unicode_errors: Annotated[
         str, valued("HOW", "For bad bytes in a key: strict, replace or ignore.")
     ] = "strict",
+    limit: Annotated[int | None, valued("N", "Read only the first N rows.")] = None,
+    member: Annotated[str | None, valued("NAME", "The file to read in a zip archive.")] = None,
     json: Json = False,
     **shared: Any,
 ) -> None:
-    """Store word2vec, GloVe or fastText .vec vectors as a model."""
+    """Store vectors from word2vec, GloVe, fastText, R, NumPy or model2vec as a model."""
     with show_progress() as listener:
         shared |= {"format": format, "encoding": encoding, "unicode_errors": unicode_errors}
-        model = embzoo.import_vectors(file, listener=listener, **shared)
+        model = embzoo.import_vectors(file, limit=limit, member=member, listener=listener, **shared)
     present(model, json, shared["registry"])
 
 

@@ -66,7 +66,11 @@ _SHARED: dict[str, tuple[type, object, Any]] = {
     "scheduler": (str, None, valued("ADDRESS", "Run on the workers of this Dask scheduler.")),
     "text_column": (str, None, _reading("NAME", "The column of a table that holds the text.")),
     "encoding": (str, None, _reading("NAME", "The text's encoding; UTF-8 by default.")),
-    "unit": (str, None, _reading("UNIT", "What a document is: line, paragraph or file.")),
+    "unit": (
+        str,
+        None,
+        _reading("UNIT", "A document of plain text: line, paragraph, file or auto."),
+    ),
     "where": (str, None, _reading("EXPR", 'Only the documents that match: "year >= 1950".')),
     "unknown": (str, "drop", _testing("RULE", "drop items with an unknown word, or keep them.")),
     "case": (str, "fold", _testing("RULE", "fold letter case, or match words exact.")),

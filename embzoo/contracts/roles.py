@@ -4,6 +4,7 @@ from abc import ABC, ABCMeta, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import ClassVar
+from unicodedata import category
 
 import numpy as np
 
@@ -31,6 +32,21 @@ class Tokenizer(Stage, ABC):
     def tokenize(self, chunk: str) -> list[str]:
         """The words in a run of text without whitespace. Called once per distinct run."""
 
+    def punctuated(self, chunk: str) -> list[str]:
+        """The same words, with "" where punctuation stood. This one looks at the run's two ends."""
+        before, after = (
+            [""] * (category(end)[0] == "P" and end not in "_#@%&/")
+            for end in (chunk[0], chunk[-1])
+        )
+        return [*before, *self.tokenize(chunk), *after]
+
+    def replacements(self) -> Mapping[str, str]:
+        """What it replaces in composed text before it lower-cases and cuts, for exports."""
+        return {}
+
+    def check(self, corpus: Corpus) -> None:
+        """Raise a `CorpusError` if the words that it has cut show that it is the wrong one."""
+
 
 class CorpusStage(Stage, ABC):
     """Rewrites the corpus. These stages apply in written order."""
@@ -41,6 +57,8 @@ class CorpusStage(Stage, ABC):
     """Whether it adds words. Implied filters come after such a stage."""
     commutes: ClassVar[bool] = False
     """Whether its order does not matter among neighbours that say the same."""
+    reads_punctuation: ClassVar[bool] = False
+    """Whether it uses `corpus.punctuated()`."""
 
     @abstractmethod
     def apply(self, corpus: Corpus, job: Job) -> Corpus: ...

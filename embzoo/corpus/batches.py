@@ -3,11 +3,12 @@
 import codecs
 import io
 import re
-from collections.abc import Iterable, Iterator, Mapping, Set
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass, field
 from typing import IO, Any, NamedTuple
 
 from embzoo.artifacts.marks import DOCUMENT_END, LINE_END
+from embzoo.corpus.wrapping import HYPHENS, mark_line_end_hyphens
 from embzoo.errors import CorpusError
 
 BATCH_BYTES = 1 << 20
@@ -48,13 +49,15 @@ class Batch:
     """The share of the source that has been read, where that is known."""
     position: int | None = None
     """The bytes of the file that come before it, where that is known."""
+    fields: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    """Metadata: a cell for each piece that ends a document, from this batch's first one on."""
 
 
 _NEAR_END = 256
 
 
 def text_batches(
-    stream: IO[bytes], origin: str, breaks: Breaks, encoding: str | None
+    stream: IO[bytes], origin: str, breaks: Breaks, encoding: str | None, rejoin: bool
 ) -> Iterator[Batch]:
     """A stream's text, cut where tokens end."""
     is_utf8 = encoding is None or codecs.lookup(encoding).name in ("utf-8", "utf-8-sig")
@@ -64,11 +67,16 @@ def text_batches(
         block = text.read(BATCH_BYTES).encode() if text else stream.read(BATCH_BYTES)
         data, total = rest + block, total + len(block)
         position = None if text else total - len(data)
-        if len(block) < BATCH_BYTES:
-            yield Batch([data], breaks, origin, position=position)
+        is_last = len(block) < BATCH_BYTES
+        stop = len(data) if is_last else _last_token_end(data)
+        while rejoin and not is_last and data.endswith(HYPHENS, 0, stop) and len(data) - stop < 200:
+            stop = _last_token_end(data[:stop])
+        piece = mark_line_end_hyphens(data[:stop]) if rejoin else data[:stop]
+        position = position if len(piece) == stop else None
+        end = DOCUMENT_END if is_last else CONTINUES
+        yield Batch([piece], breaks, origin, end, position=position)
+        if is_last:
             return
-        stop = _last_token_end(data)
-        yield Batch([data[:stop]], breaks, origin, CONTINUES, position=position)
         rest = _shortened(data[stop:], origin)
 
 

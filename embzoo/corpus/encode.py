@@ -23,43 +23,52 @@ from embzoo.corpus.batches import (
     long_token_error,
 )
 from embzoo.corpus.filesource import Source
-from embzoo.corpus.tables import Metadata
-from embzoo.errors import CorpusError
-from embzoo.io.files import ENCODING_REMEDY
+from embzoo.corpus.metadata import Metadata
+from embzoo.corpus.wrapping import HYPHEN_MARK, rejoined
+from embzoo.errors import CorpusError, EncodingError
+from embzoo.io.files import ENCODING_REMEDY, listed
 from embzoo.runtime.job import Job
 
 
 def encode(source: Source, job: Job) -> Documents:
     """All of a source's documents, before any tokenizer and any `where`."""
     chunks, spool, metadata = Chunks(), job.spool(np.int32), Metadata()
-    in_document, rows_before, last_row, read = False, 0, 0, 0
-    rows: list[Ints] = []
+    in_document, last_row, read, rows = False, 0, 0, job.spool(np.int64)
 
     def scan(batches: list[Batch]) -> tuple[list[Batch], Scanned]:
         with _blaming(batches):
-            return batches, chunks.scan(batches, bool(metadata.codes))
+            return batches, chunks.scan(batches)
 
-    for batches, scanned in job.map(scan, _grouped(source.read(job, metadata))):
-        if scanned.lengths.max(initial=0) > MAX_TOKEN_BYTES:
-            longest = max(batches, key=lambda batch: max(map(len, batch.pieces)))
-            raise long_token_error(longest.origin)
-        with _blaming(batches):
-            tokens = chunks.finish(scanned, in_document)
-        if scanned.rows is not None and len(tokens):
+    try:
+        for batches, scanned in job.map(scan, _grouped(source.read(job))):
+            if scanned.lengths.max(initial=0) > MAX_TOKEN_BYTES:
+                longest = max(batches, key=lambda batch: max(map(len, batch.pieces), default=0))
+                raise long_token_error(longest.origin)
+            with _blaming(batches):
+                tokens = chunks.finish(scanned, in_document)
             # A document belongs to the row of its last token, which may be in an earlier batch.
-            before = np.concatenate([[last_row], rows_before + scanned.rows[-len(tokens) :]])
-            rows.append(before[:-1][tokens == DOCUMENT_END])
-            last_row = before[-1]
-        rows_before += sum(len(b.pieces) for b in batches if b.end == DOCUMENT_END)
-        in_document = bool(tokens[-1] >= 0) if len(tokens) else in_document
-        spool.append(tokens)
-        read += int(np.count_nonzero(tokens >= 0))
-        job.progress(batches[-1].progress, f"{read:,} tokens")
+            ended = np.where(scanned.rows < 0, last_row, metadata.rows + scanned.rows)
+            dropped = len(tokens) < len(scanned.tokens) and scanned.tokens[0] == DOCUMENT_END
+            rows.append(ended[int(dropped) : -1])
+            last_row = ended[-1]
+            for batch in batches:
+                metadata.add(batch)
+            in_document = bool(tokens[-1] >= 0) if len(tokens) else in_document
+            spool.append(tokens)
+            read += int(np.count_nonzero(tokens >= 0))
+            job.progress(batches[-1].progress, f"{read:,} tokens")
+    except EncodingError as error:
+        if len(names := source.undecodable(job)) < 2:
+            raise
+        raise EncodingError(
+            f"{len(names):,} files cannot be decoded: {listed(names, 20)}. {error}"
+        ) from None
     words, counts = chunks.take()
     if not words:
         raise CorpusError("The corpus is empty: it holds no words. Give a file with text in it.")
-    columns = metadata.columns(np.concatenate(rows)) if rows else {}
-    return Documents(Corpus(words, counts, spool.finish(), job), columns)
+    columns = metadata.columns(rows.finish(), source.description["source"] == "files", job)
+    documents = Documents(Corpus(words, counts, spool.finish(), job), columns)
+    return rejoined(documents, job) if chunks.has_hyphens else documents
 
 
 def _grouped(parts: Iterable[Batch]) -> Iterator[list[Batch]]:
@@ -70,7 +79,7 @@ def _grouped(parts: Iterable[Batch]) -> Iterator[list[Batch]]:
         if held and (size >= BATCH_BYTES // 2 or lines.breaks != held[0].breaks):
             yield held
             held, size = [], 0
-        if lines.pieces:
+        if lines.pieces or lines.fields:
             held.append(lines)
             size += sum(map(len, lines.pieces)) + len(lines.pieces)
     if held:
@@ -94,7 +103,7 @@ def _check_bytes(lines: Batch) -> None:
         before = found.string[: found.start()]
         at = len(before.encode())
         place = "" if lines.position is None else f" at offset {lines.position + at:,}"
-        raise CorpusError(
+        raise EncodingError(
             f"{lines.origin} is not UTF-8 text: it has the byte 0x{data[at]:02X}{place}"
             f"{f', after {before[-30:]!r}' if before else ''}. {ENCODING_REMEDY}"
         ) from None
@@ -113,8 +122,9 @@ class Scanned:
     starts: Ints
     lengths: Ints
     """With `starts`, the bytes of `data` that each hole stands for."""
-    rows: Ints | None
-    """For each token, how many pieces that end a document come before it in the batch."""
+    rows: Ints
+    """How many pieces that end a document lie before the last token of each document, and of the
+    batch; -1 if that token is in an earlier batch."""
 
 
 class _Table(NamedTuple):
@@ -135,6 +145,7 @@ class Chunks:
         self._table = _Table(slots, pool, np.zeros(1, np.int64), 0)
         self._counts = np.zeros(3, np.int64)
         self._texts: deque[str] = deque()
+        self.has_hyphens = False
 
     def take(self) -> tuple[list[str], Ints]:
         """The chunks and their counts. The table goes first, to make room for the strings."""
@@ -144,13 +155,16 @@ class Chunks:
             words += self._texts.popleft().split("\0")[:-1]
         return words, self._counts[3 : len(words) + 3]
 
-    def scan(self, batch: list[Batch], with_rows: bool) -> Scanned:
+    def scan(self, batch: list[Batch]) -> Scanned:
         """The part of the work that any thread may do. All of the batch has the same `breaks`."""
         data, starts, lengths, ends = _entries(batch)
         tokens, keys = np.empty(len(starts), np.int32), np.empty((scanning.AHEAD, 2), np.uint64)
         scanning.find(data, starts, lengths, tokens, keys, *self._table)
         holes = np.flatnonzero(tokens == HOLE)
-        rows = ends.searchsorted(starts) if with_rows else None
+        last = len(lengths) - 1 - bool(len(lengths) and lengths[-1] < 0)
+        before = np.append(np.flatnonzero(tokens == DOCUMENT_END) - 1, last)
+        rows = np.full(len(before), -1)
+        rows[before >= 0] = ends.searchsorted(starts[before[before >= 0]])
         return Scanned(tokens, holes, data, starts[holes], lengths[holes], rows)
 
     def finish(self, scanned: Scanned, in_document: bool) -> Ints:
@@ -162,6 +176,7 @@ class Chunks:
         self._table = old._replace(size=size)
         added = old.pool[old.offsets[old.size] : old.offsets[size]]
         self._texts.append(str(added.data, "utf-8"))
+        self.has_hyphens |= HYPHEN_MARK in self._texts[-1]
         if not in_document and len(tokens) and tokens[0] < 0:
             tokens = tokens[1:]
         self._counts = _grown(self._counts, size + 3)

@@ -8,14 +8,24 @@ import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
-from itertools import pairwise
+from itertools import compress, pairwise
 from pathlib import Path
 
 from embzoo.contracts.catalog import installed
 from embzoo.corpus.batches import TEXTS_REMEDY
 from embzoo.errors import CorpusError
-from embzoo.io.files import STDIN, InputFile, suffix_of, unpacked_name, unreadable
-from embzoo.io.tables import Reader
+from embzoo.io.files import (
+    STDIN,
+    InputFile,
+    Member,
+    is_litter,
+    listed,
+    suffix_of,
+    unpacked_name,
+    unreadable,
+    zip_members,
+)
+from embzoo.io.tables import ArchiveReader, Reader
 
 _NOT_TEXT = re.compile(
     r"\.(pdf|docx?|xlsx?|pptx?|od[pst]|rtf|epub|mobi|jpe?g|png|gif|bmp|tiff?|webp|heic|ico|"
@@ -23,16 +33,13 @@ _NOT_TEXT = re.compile(
     r"exe|dll|so|pyc|lnk)"
 )
 _NOT_PROSE = re.compile(
-    r"\.(html?|xml|svg|css|js|py|ipynb|sh|bat|r|ya?ml|toml|ini|cfg|log|bak|orig|te?mp|swp|part|"
+    r"\.(html?|svg|css|js|py|ipynb|sh|bat|r|ya?ml|toml|ini|cfg|log|bak|orig|te?mp|swp|part|"
     r"crdownload|lock|md5|sha1|sha256|crc|url|bin|vec|model|zip)"
 )
-_LITTER = re.compile(
-    r"\..*|__macosx|__pycache__|_success|_(common_)?metadata|~\$.*|.*~|#.*#|icon\r|makefile|"
-    r"(readme|licen[cs]e|copying|changelog|(md5|sha\d+)sums)(\.\w+)?"
-)
-_SHOWN = 5
+_ASIDES = re.compile(r"\.xls[xm]"), re.compile(r"\.x?html?")
 _MOST_MATCHES_LISTED = 1000
 _MOST_ARCHIVES_OPEN = 8
+_ARCHIVE_REMEDY = "Unpack it and name the files you mean."
 
 
 @dataclass
@@ -55,7 +62,7 @@ class Found:
         for file in self.files:
             folder, base = os.path.split(path := file.path or "")
             path = real(path) if os.path.islink(path) else os.path.join(real(folder), base)  # noqa: PTH114, PTH118
-            place = os.path.normcase(path), file.member and file.member.header_offset
+            place = os.path.normcase(path), file.member and file.member.name
             if first.setdefault(place, file) is not file:
                 self.repeated.append(file.name)
         self.files = list(first.values())
@@ -77,14 +84,18 @@ class Found:
             return
         self.paths.append(name if name == "-" else str(Path(name).absolute()))
 
+    def add_members(self, archive: InputFile, members: Iterable[Member]) -> None:
+        """Add the files of an archive that a reader has opened."""
+        self._add_all(archive.name, self._members(archive, members), _ARCHIVE_REMEDY)
+
     def _add_named(self, name: str) -> None:
-        if _NOT_TEXT.fullmatch(suffix_of(name)) and not reader_for(name):
+        if _NOT_TEXT.fullmatch(suffix_of(name)) and not reader_for(suffix_of(name)):
             raise CorpusError(
                 f"{name} is a {suffix_of(name)} file, which embzoo does not read. "
-                "Unpack or export it as text, CSV, JSON Lines or Parquet."
+                "Unpack it, or export it as text or CSV."
             )
         if name.lower().endswith(".zip"):
-            self._add_all(name, self._members(name), "Unpack it and name the files you mean.")
+            self._add_all(name, self._zipped(name), _ARCHIVE_REMEDY)
         else:
             self.files.append(InputFile.at(name))
 
@@ -103,6 +114,8 @@ class Found:
                     self.files += self._walk(name, frozenset())
             else:
                 self.files += self._entry(name, asked)
+        if not any(kind.fullmatch(asked) for kind in _ASIDES):
+            self.files[before:] = self._without_asides(self.files[before:])
         self._check_some(pattern, self.files[before:])
         return list(dict.fromkeys(str(file.path) for file in self.files[before:]))
 
@@ -113,12 +126,26 @@ class Found:
         for first, second in pairwise(files):
             if unpacked_name(first.name) == unpacked_name(second.name):
                 raise CorpusError(f"{first.name} and {second.name} seem to be copies. {remedy}")
-        kinds = {getattr(reader_for(file.name), "tabular", False): file.name for file in files}
+        files = self._without_asides(files)
+        kinds = {is_tabular(file): file.name for file in files if not is_archive(file)}
         if len(kinds) > 1:
             raise CorpusError(
                 f"{name} holds both text ({kinds[False]}) and tables ({kinds[True]}). {remedy}"
             )
         self.files += files
+
+    def _without_asides(self, files: list[InputFile]) -> list[InputFile]:
+        """A workbook beside texts, or the odd web page among many, is about the corpus."""
+        is_workbook, is_page = (
+            [bool(kind.fullmatch(file.suffix)) for file in files] for kind in _ASIDES
+        )
+        has_text = any(not (is_tabular(file) or is_archive(file)) for file in files)
+        are_few = 5 * sum(is_page) < len(files) - sum(is_workbook)
+        aside = [
+            (a and has_text) or (b and are_few) for a, b in zip(is_workbook, is_page, strict=True)
+        ]
+        self.left_out += [file.name for file in compress(files, aside)]
+        return [file for file, is_aside in zip(files, aside, strict=True) if not is_aside]
 
     def _check_some(self, name: str, files: list[InputFile]) -> None:
         if not files:
@@ -135,7 +162,7 @@ class Found:
             with os.scandir(folder) as listing:
                 entries = sorted(listing, key=lambda entry: _order(entry.name))
             for entry in entries:
-                if entry.is_dir() and not _LITTER.fullmatch(entry.name.lower()):
+                if entry.is_dir() and not is_litter(entry.name):
                     yield from self._walk(entry.path, above | {real})
                 else:
                     yield from self._entry(entry.path)
@@ -146,35 +173,52 @@ class Found:
         """A file that was not named itself. A pattern may have asked for its suffix."""
         base = os.path.basename(name)  # noqa: PTH119
         if base.lower().endswith(".zip") and not base.startswith("."):
-            yield from self._members(name)
-        elif _is_stray(base, asked) or (file := InputFile.at(name)).size is None:
+            yield from self._zipped(name)
+        elif _is_stray(base, asked) or _is_unfit(file := InputFile.at(name), asked):
             self.left_out.append(name)
         else:
             yield file
 
-    def _members(self, path: str) -> Iterator[InputFile]:
-        try:
-            members = self._archives(path).infolist()
-        except (OSError, ValueError, NotImplementedError, zipfile.BadZipFile) as error:
-            raise unreadable(path, error) from error
-        for member in sorted(members, key=lambda member: _order(member.filename)):
-            *folders, base = member.filename.lower().removeprefix("./").split("/")
-            name = f"{path}/{member.filename}"
-            if _is_stray(base) or any(map(_LITTER.fullmatch, folders)):
-                self.left_out.append(name)
-            elif base:
-                yield InputFile(name, path, member.file_size, member, self._archives)
+    def _zipped(self, path: str) -> Iterator[InputFile]:
+        return self._members(InputFile(path, path), zip_members(path, self._archives))
+
+    def _members(self, archive: InputFile, members: Iterable[Member]) -> Iterator[InputFile]:
+        for member in sorted(members, key=lambda member: _order(member.name)):
+            file = InputFile.within(archive.name, archive.path, member)
+            if is_litter(member.name) or _is_stray(member.name) or _is_unfit(file):
+                self.left_out.append(file.name)
+            else:
+                yield file
 
 
-def reader_for(name: str) -> type[Reader] | None:
-    """The first reader, in the hook's order, that claims a file's suffix."""
-    suffix = suffix_of(name)
-    return next((r for r in installed().readers.values() if suffix in r.suffixes), None)
+def reader_for(suffix: str) -> type[Reader] | None:
+    """The first reader, in the hook's order, that claims a suffix."""
+    for reader in installed().readers.values():
+        if suffix in reader.suffixes:
+            return reader
+    return None
 
 
-def listed(names: list[str]) -> str:
-    more = f" and {len(names) - _SHOWN:,} more" if len(names) > _SHOWN else ""
-    return ", ".join(names[:_SHOWN]) + more
+def recognising_reader(head: bytes, tabular: bool = False) -> type[Reader] | None:
+    """The first reader that claims a file by its start. Tabular ones only if they are asked for."""
+    readers = installed().readers.values()
+    return next((r for r in readers if tabular >= r.tabular and r().recognises(head)), None)
+
+
+def is_tabular(file: InputFile) -> bool:
+    return getattr(reader_for(file.suffix), "tabular", False)
+
+
+def is_archive(file: InputFile) -> bool:
+    return (reader := reader_for(file.suffix)) is not None and issubclass(reader, ArchiveReader)
+
+
+def _is_unfit(file: InputFile, asked: str = "") -> bool:
+    """Whether a file that was not named itself is a pipe, or XML that no reader takes."""
+    if file.size is None or not file.suffix == ".xml" != asked or reader_for(file.suffix):
+        return file.size is None
+    with file.open() as opened:
+        return not recognising_reader(opened.head)
 
 
 def _hint(name: str) -> str:
@@ -189,7 +233,7 @@ def _hint(name: str) -> str:
 def _is_stray(base: str, asked: str = "") -> bool:
     suffix = suffix_of(base)
     unfit = _NOT_TEXT.fullmatch(suffix) or (suffix != asked and _NOT_PROSE.fullmatch(suffix))
-    return bool((unfit and not reader_for(base)) or _LITTER.fullmatch(base.lower()))
+    return bool((unfit and not reader_for(suffix)) or is_litter(base))
 
 
 def _order(name: str) -> tuple[list[str], str]:

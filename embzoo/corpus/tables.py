@@ -1,67 +1,47 @@
 """Any table as a corpus: one column holds the text, and the others are its metadata."""
 
 import re
-from collections.abc import Callable, Hashable, Iterable, Iterator
-from datetime import datetime, time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import islice
 from typing import Any, Literal
 
-import numpy as np
-
-from embzoo.arrays import Ints
-from embzoo.artifacts.documents import Column
 from embzoo.corpus.batches import BATCH_BYTES, UNITS, Batch, read_token_lists
 from embzoo.errors import CorpusError, did_you_mean
 from embzoo.io.tables import Row, Table, folded, is_list
 
 _PROSE_WORDS = 3
 _ROW_BYTES = 32
+_SENTENCE_ENDS = (*".!?。؟।", '."', ".”")
 _LETTER = re.compile(r"[^\W\d_]")
 
 
-class Metadata:
-    """Gathers columns of metadata, with a row for each piece of text that ends a document."""
+@dataclass(frozen=True)
+class Mode:
+    """What embzoo itself, rather than the user, asks of a reading."""
 
-    def __init__(self) -> None:
-        self.codes: dict[str, list[Ints]] = {}
-        self._values: dict[str, dict[Hashable, int]] = {}
-
-    def add(self, name: str, cells: Row) -> None:
-        name = next((known for known in self.codes if folded(known) == folded(name)), name)
-        values = self._values.setdefault(name, {})
-        codes = [values.setdefault(_plain(cell), len(values)) for cell in cells]
-        self.codes.setdefault(name, []).append(np.array(codes, np.int32))
-
-    def columns(self, rows: Ints) -> dict[str, Column]:
-        """The table of the documents that came from these rows."""
-        return {
-            n: Column(list(self._values[n]), np.concatenate(c)[rows]) for n, c in self.codes.items()
-        }
-
-
-def _plain(cell: Any) -> Hashable:
-    """A cell as a JSON value. pandas holds a date as its midnight, which as text would be later."""
-    if cell.__class__ is str:
-        return str(cell if cell.isascii() else cell.encode(errors="replace").decode())
-    if is_list(cell):
-        return tuple(map(_plain, cell))
-    if isinstance(cell, np.generic):
-        cell = cell.item()
-    if cell is None or (isinstance(cell, int | float) and abs(cell) < 2**63):
-        return cell
-    if cell != cell:
-        return None
-    return str(cell.date() if isinstance(cell, datetime) and cell.time() == time() else cell)
+    all_metadata: bool = False
+    """Otherwise only the columns are read that `where` needs."""
+    as_release_1: bool = False
+    """For the corpus of a model of release 0.1, which never joined lines or words by itself."""
 
 
 class TableReading:
-    """Reads the same text column from any number of tables, and the fields that `where` needs."""
+    """Reads the same text column from any number of tables, and the fields that are wanted."""
 
-    def __init__(self, text_column: str | None, where: str | None) -> None:
+    def __init__(
+        self,
+        text_column: str | None,
+        where: str | None,
+        mode: Mode,
+        others: Sequence[str] | None = (),
+    ) -> None:
+        """`others` are further columns that `where` may name; `None` if those are not yet known."""
         self.column = text_column
-        self._where = where
+        self._where, self._mode, self._others = where, mode, others
         self._rows = self._blanks = 0
+        self._paragraphs = False
 
     def check(self, table: Table) -> Literal["text", "tokens"]:
         """Settle the text column and refuse a faulty `where`. Tells what the column holds."""
@@ -69,30 +49,45 @@ class TableReading:
             self.column = _only_choice(table)
         place = _place_of(self.column, table)
         self.fields(table)
-        return "tokens" if any(is_list(row[place]) for row in table.sample) else "text"
+        lists = [row[place] for row in table.sample if is_list(row[place])]
+        self._paragraphs |= not self._mode.as_release_1 and _are_paragraphs(lists)
+        return "tokens" if lists and not self._paragraphs else "text"
 
     def fields(self, table: Table) -> list[str]:
-        return metadata_fields(tuple(table.columns), self._where)
+        others = self._others and tuple(self._others)
+        needed = metadata_fields(tuple(table.columns), self._where, others)
+        if not self._mode.all_metadata:
+            return needed
+        text = table.columns[_place_of(str(self.column), table)]
+        return [name for name in dict.fromkeys(table.columns) if name != text or name in needed]
 
-    def read(self, table: Table, metadata: Metadata) -> Iterator[Batch]:
+    def read(self, table: Table) -> Iterator[Batch]:
         if not table.columns:
             return
         self.check(table)
         fields = self.fields(table)
         places = [_place_of(str(self.column), table), *map(table.columns.index, fields)]
+        # The names alone, for the message about a condition that misspells one.
+        unread = dict.fromkeys(table.columns if self._where and self._others is None else (), ())
         for rows in _batches(table.rows(places)):
             self._rows += len(rows)
             texts, *others = zip(*rows, strict=True)
-            for name, cells in zip(fields, others, strict=True):
-                metadata.add(name, cells)
-            yield from self._texts(texts, table.name)
+            batches = self._texts(texts, table.name)
+            yield replace(next(batches), fields=unread | dict(zip(fields, others, strict=True)))
+            yield from batches
 
     def finish(self, note: Callable[[str], None]) -> None:
+        if self._paragraphs:
+            note(f"The lists in {self.column!r} are read as paragraphs, not as tokens.")
         if self._blanks:
             note(f"{self._blanks:,} of {self._rows:,} rows have nothing in {self.column!r}.")
 
     def _texts(self, cells: Row, origin: str) -> Iterator[Batch]:
         """A piece for each cell, empty or not, so that pieces and rows stay in step."""
+        if self._paragraphs:
+            cells = [
+                "\n".join(self._as_text(p, origin) for p in c) if is_list(c) else c for c in cells
+            ]
         listed = [cell.__class__ is not str and is_list(cell) for cell in cells]
         texts = [
             c if c.__class__ is str else self._as_text(c, origin)
@@ -124,14 +119,31 @@ class TableReading:
 
 
 @lru_cache(64)
-def metadata_fields(columns: tuple[str, ...], where: str | None) -> list[str]:
-    """The columns to keep beside the text. Only those are read that the condition needs."""
+def metadata_fields(
+    columns: tuple[str, ...], where: str | None, others: tuple[str, ...] | None = ()
+) -> list[str]:
+    """The columns that a condition needs. Unless `others` is `None`, it must fit them all."""
     if not where:
         return []
+    if others is None:
+        return [name for name in columns if name.lower() in where.lower()]
     from embzoo.io.sql import fields_in, select
 
-    select(columns, [], where)
-    return fields_in(columns, where)
+    own = set(map(folded, columns))
+    known = (*columns, *(name for name in others if name not in own))
+    select(known, [], where)
+    return [name for name in fields_in(known, where) if name in columns]
+
+
+def _are_paragraphs(lists: list[Any]) -> bool:
+    """Whether lists hold prose. A basket's entries may have several words too, but they recur."""
+    entries = [entry for cell in lists for entry in islice(cell, 50) if isinstance(entry, str)]
+    if not entries:
+        return False
+    words = sum(map(_words_in, entries)) / len(entries)
+    ended = sum(len(e) > 8 and e.rstrip().endswith(_SENTENCE_ENDS) for e in entries) / len(entries)
+    is_varied = len(set(entries)) > 0.9 * len(entries)
+    return ended >= 0.5 or words >= 15 or (words >= 5 and is_varied)
 
 
 def _batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
@@ -140,7 +152,9 @@ def _batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
     for row in rows:
         batch.append(row)
         text = row[0]
-        size += _ROW_BYTES + (len(text) if text.__class__ is str or is_list(text) else 0)
+        size += _ROW_BYTES + (
+            len(text) if text.__class__ is str else 8 * len(text) if is_list(text) else 0
+        )
         if size >= BATCH_BYTES:
             yield batch
             batch, size = [], 0

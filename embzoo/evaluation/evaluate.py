@@ -10,7 +10,7 @@ import numpy as np
 
 from embzoo.arrays import Array, Floats, Mask
 from embzoo.artifacts.embedding import Embedding
-from embzoo.errors import PluginError, warn
+from embzoo.errors import PluginError, QueryError, warn
 from embzoo.evaluation.outcomes import (
     FEWEST_ITEMS,
     TOO_FEW_REMEDY,
@@ -59,6 +59,9 @@ def evaluate(
     suite = load_suite(sets, Policy(**policy), task, set_encoding, homes)
     with temporary_job(threads) as job:
         results = [answer_all(embedding, suite, job) for embedding in embeddings]
+        for model, result in zip(chosen, results, strict=True):
+            if not any(one.outcome.known.any() for one in result.values()):
+                _check_keys(model, suite)
         shared = {
             one.name: np.logical_and.reduce([r[one.name].outcome.known for r in results])
             for one in suite.sets
@@ -88,6 +91,15 @@ def evaluate(
             "That favours a small vocabulary; `embzoo report` counts unknown items against it."
         )
     return rows
+
+
+def _check_keys(model: Model, suite: Suite) -> None:
+    words = {word for one in suite.sets for item in one.items.words for word in item}
+    if keys := model.encoder.decorated(words):
+        raise QueryError(
+            f"The model {model.id} knows no item, because its keys look like "
+            f"{', '.join(map(repr, keys[:3]))}. Write the set's words so, or import bare words."
+        )
 
 
 def score_and_store(model: Model, suite: Suite, job: Job) -> list[Score]:

@@ -3,17 +3,19 @@
 import re
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 from unicodedata import normalize
 
 from embzoo.errors import DataError, warn
-from embzoo.io.files import read_text
+from embzoo.io.files import is_litter, read_text, suffix_of, unpacked_name
 from embzoo.io.tables import find_separator, trimmed_cells
 
 MAX_TITLE_ROWS = 10
+MAX_FILES = 1000
 _SAMPLE_LINES = 200
-_EMPTY = re.compile(r'[\s,;|"\x1a]*|"?#([\s#].*)?|```\w*')
+_EMPTY = re.compile(r'[\s,;|"\x1a]*|"?#([\s#].*)?|```\w*|"?\d+"?([,;]"*){2,}')
 _PADDING = ' \t,;|"'
 
 
@@ -32,18 +34,27 @@ class Row(NamedTuple):
 
 
 class SetFile:
-    """A text file without its empty lines and `# comments`."""
+    """A text file without its empty lines and `# comments`. A folder's files are its sections."""
 
     def __init__(self, path: Path, encoding: str | None = None, answers: Path | None = None):
         self.path = path
         self._encoding = encoding
         self._answers = answers
         remedy = "Save it as UTF-8 text or CSV, or name its encoding with --set-encoding."
-        lines = enumerate(normalize("NFC", read_text(path, encoding, remedy)).split("\n"), 1)
-        self.lines = [Line(n, text.rstrip()) for n, text in lines if not _is_empty(text)]
+        self.lines: list[Line] = []
+        self._starts: dict[int, Path] = {}
+        for file in _files_in(path) if path.is_dir() else [path]:
+            before = self.lines[-1].number if self.lines else 0
+            self._starts[before] = file
+            if file != path:
+                self.lines.append(Line(before, f": {Path(unpacked_name(file.name)).stem}"))
+            texts = normalize("NFC", read_text(file, encoding, remedy)).split("\n")
+            lines = enumerate(texts, before + 1)
+            self.lines += [Line(n, text.rstrip()) for n, text in lines if not _is_empty(text)]
 
     def error(self, line: int, message: str) -> DataError:
-        return DataError(f"{self.path}, line {line}: {message}")
+        before = max((start for start in self._starts if start < line), default=0)
+        return DataError(f"{self._starts[before]}, line {line - before}: {message}")
 
     def answers(self) -> "SetFile":
         """The file of answers: the one given, or the one beside this with a matching name."""
@@ -59,7 +70,9 @@ class SetFile:
     @cached_property
     def delimiter(self) -> str | None:
         """What parts the cells of most lines; `None` for whitespace."""
-        return find_separator([t for _, t in self.lines[:_SAMPLE_LINES] if not _section(t)], 3)
+        lines = [text for _, text in self.lines[:_SAMPLE_LINES] if not _section(text)]
+        is_wide = 2 * sum(len(line.split()) > 2 for line in lines) > len(lines)
+        return find_separator(lines, 3) or (None if is_wide else find_separator(lines, 2))
 
     @cached_property
     def rows(self) -> list[Row]:
@@ -98,6 +111,16 @@ def find_columns(names: list[str], patterns: Iterable[str]) -> list[int] | None:
     places: Mapping[str, int] = {name: names.index(name) for name in names[:1000]}
     found = [next((at for n, at in places.items() if re.fullmatch(p, n)), -1) for p in patterns]
     return None if -1 in found else found
+
+
+def _files_in(folder: Path) -> list[Path]:
+    files = (file for file in folder.rglob("*") if suffix_of(file.name) in (".txt", ".csv", ".tsv"))
+    found = sorted(
+        islice((f for f in files if not is_litter(f.relative_to(folder).as_posix())), MAX_FILES + 1)
+    )
+    if not 0 < len(found) <= MAX_FILES:
+        raise DataError(f"{folder} must hold 1 to {MAX_FILES:,} .txt, .csv or .tsv files.")
+    return found
 
 
 def _is_empty(text: str) -> bool:

@@ -4,18 +4,20 @@ import hashlib
 import io
 import lzma
 import os
+import re
 import shutil
 import subprocess
 import sys
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, Any, NamedTuple, cast
 
-from embzoo.errors import FileError
+from embzoo.errors import EncodingError, FileError
 
 STDIN = "standard input"
 PACKINGS = (".gz", ".bz2", ".xz", ".zst")
@@ -27,6 +29,13 @@ MAX_CHARACTERS = 200_000_000
 """Of a file that is read whole, such as a test set or a lexicon."""
 _LARGE_XZ_BYTES = 1 << 22
 _BLOCK_BYTES = 1 << 20
+HEAD_BYTES = 1 << 16
+_LITTER = re.compile(
+    r"\..*|__macosx|__pycache__|_success|_(common_)?metadata|~\$.*|.*~|#.*#|icon\r|makefile|"
+    r"(readme|licen[cs]e|copying|changelog|(md5|sha\d+)sums)(\.\w+)?"
+)
+_NOT_DATA = (".json", ".md", ".pdf", ".html", ".py", ".sh", ".log")
+_SHOWN = 5
 
 
 def unpacked_name(name: str) -> str:
@@ -40,6 +49,40 @@ def suffix_of(name: str) -> str:
     return dot + suffix.lower() if dot else ""
 
 
+def is_litter(path: str) -> bool:
+    """Whether a relative path is hidden, a backup, a README or the like, or lies in such."""
+    return any(map(_LITTER.fullmatch, path.lower().removeprefix("./").split("/")))
+
+
+def listed(names: list[str], shown: int = _SHOWN) -> str:
+    more = f" and {len(names) - shown:,} more" if len(names) > shown else ""
+    return ", ".join(names[:shown]) + more
+
+
+class Member(NamedTuple):
+    """A file in an archive."""
+
+    name: str
+    size: int
+    open: Callable[[], IO[bytes]]
+
+
+def zip_members(path: str, open_zip: Callable[[str], Any] = zipfile.ZipFile) -> list[Member]:
+    def opened(member: zipfile.ZipInfo) -> Any:
+        try:
+            return open_zip(path).open(member)
+        except (RuntimeError, ValueError) as error:  # a password, or an unknown compression
+            raise zipfile.BadZipFile(error) from error
+
+    try:
+        files = [
+            member for member in open_zip(path).infolist() if not member.filename.endswith("/")
+        ]
+    except (OSError, ValueError, NotImplementedError, zipfile.BadZipFile) as error:
+        raise unreadable(path, error) from error
+    return [Member(file.filename, file.file_size, partial(opened, file)) for file in files]
+
+
 @dataclass(frozen=True)
 class OpenFile:
     name: str
@@ -49,6 +92,22 @@ class OpenFile:
     """The unpacked bytes."""
     raw: IO[bytes]
     size: int | None
+
+    @cached_property
+    def head(self) -> bytes:
+        """The first 64 KB, in UTF-8 if an encoding was named, and without a byte order mark."""
+        head = self.stream.peek(HEAD_BYTES)[:HEAD_BYTES]
+        head = head.decode(self.encoding, "replace").encode() if self.encoding else head
+        return head.removeprefix(b"\xef\xbb\xbf")
+
+    def text(self) -> str:
+        """The whole file, with LF for every line end."""
+        with io.TextIOWrapper(self.stream, self.encoding or "utf-8") as decoded:
+            if "\0" in (text := decoded.read(MAX_CHARACTERS + 1)):
+                raise UnicodeError("it holds NUL characters")
+        if len(text) > MAX_CHARACTERS:
+            raise FileError(f"{self.name} is too long: the limit is {MAX_CHARACTERS:,} characters.")
+        return text.lstrip("\ufeff")
 
     def lines(self) -> Iterator[str]:
         """The decoded lines with their ends, without byte order marks."""
@@ -72,31 +131,31 @@ class InputFile:
     """The file itself or its archive. `None` for standard input."""
     size: int | None = None
     """`None` for a pipe, which can be read only once."""
-    member: zipfile.ZipInfo | None = None
-    open_archive: Callable[[str], zipfile.ZipFile] = zipfile.ZipFile
+    member: Member | None = None
 
     @classmethod
-    def at(cls, path: str | os.PathLike[str], unzip: bool = False) -> "InputFile":
-        """The file at a path or, with `unzip`, the only file in the zip archive there."""
+    def at(
+        cls, path: str | os.PathLike[str], unzip: bool = False, member: str | None = None
+    ) -> "InputFile":
+        """The file at a path or, with `unzip`, a member or the only data of the zip file there."""
         name = os.fspath(path)
         try:
             size = os.stat(name).st_size  # noqa: PTH116
-            if not (unzip and name.lower().endswith(".zip")):
-                # /dev/stdin may be a regular file, and yet not open at its start a second time.
-                is_pipe = not os.path.isfile(name) or name.startswith(("/dev/stdin", "/dev/fd/"))  # noqa: PTH113
-                return cls(name, name, None if is_pipe else size)
-            with zipfile.ZipFile(name) as archive:
-                files = (member for member in archive.infolist() if not member.is_dir())
-                members = [m for m in files if not m.filename.startswith("__MACOSX/")]
-        except (OSError, ValueError, zipfile.BadZipFile) as error:
+        except (OSError, ValueError) as error:
             raise unreadable(name, error) from error
-        if len(members) != 1:
-            raise FileError(
-                f"{name} holds {len(members)} files, not one: "
-                f"{', '.join(m.filename for m in members[:5])}. "
-                "Unpack it, and give the one that you want."
-            )
-        return cls(f"{name}/{members[0].filename}", name, members[0].file_size, members[0])
+        if unzip and name.lower().endswith(".zip"):
+            return cls.within(name, name, _chosen(name, zip_members(name), member))
+        # /dev/stdin may be a regular file, and yet not open at its start a second time.
+        is_pipe = not os.path.isfile(name) or name.startswith(("/dev/stdin", "/dev/fd/"))  # noqa: PTH113
+        return cls(name, name, None if is_pipe else size)
+
+    @classmethod
+    def within(cls, archive: str, path: str | None, member: Member) -> "InputFile":
+        return cls(f"{archive}/{member.name.removeprefix('./')}", path, member.size, member)
+
+    @cached_property
+    def suffix(self) -> str:
+        return suffix_of(self.name)
 
     @property
     def is_packed(self) -> bool:
@@ -119,9 +178,10 @@ class InputFile:
                 else:
                     raw = stack.enter_context(self._open_raw())
                     stream = stack.enter_context(xopen(raw, "rb", threads=0))
-                yield OpenFile(self.name, encoding, cast(io.BufferedReader, stream), raw, self.size)
+                buffered = io.BufferedReader(cast(Any, stream), HEAD_BYTES)
+                yield OpenFile(self.name, encoding, buffered, raw, self.size)
         except UnicodeError as error:
-            raise FileError(
+            raise EncodingError(
                 f"{self.name} is not {encoding or 'UTF-8'} text: "
                 f"{getattr(error, 'reason', error)}. {remedy}"
             ) from error
@@ -130,19 +190,39 @@ class InputFile:
                 raise
             raise unreadable(self.name, error) from error
 
+    def blocks(self) -> Generator[bytes]:
+        """The unpacked bytes."""
+        with self.open() as file:
+            while block := file.stream.read(_BLOCK_BYTES):
+                yield block
+
     def _suits_xz_program(self, threads: int) -> bool:
-        is_large = self.name.endswith(".xz") and (self.size or 0) >= _LARGE_XZ_BYTES
+        is_large = self.name.endswith((".xz", ".txz")) and (self.size or 0) >= _LARGE_XZ_BYTES
         return is_large and threads > 1 and not self.member and bool(shutil.which("xz"))
 
     def _open_raw(self) -> IO[bytes]:
         if self.member:
-            try:
-                return self.open_archive(str(self.path)).open(self.member)
-            except (RuntimeError, ValueError) as error:  # a password, or an unknown compression
-                raise zipfile.BadZipFile(error) from error
+            return self.member.open()
         if self.path is None:
             return open(sys.stdin.fileno(), "rb", closefd=False)
         return open(self.path, "rb")  # noqa: PTH123
+
+
+def _chosen(archive: str, members: list[Member], name: str | None) -> Member:
+    data = [m for m in members if not is_litter(m.name) and suffix_of(m.name) not in _NOT_DATA]
+    if name is None:  # a matrix comes with a list of its words
+        matrices = [m for m in data if suffix_of(m.name) == ".npy"]
+        found = (matrices if len(data) <= 2 else []) or data or members
+    else:
+        found = [m for m in members if m.name == name]
+        found = found or [m for m in members if m.name.endswith(f"/{name}")]
+    if len(found) == 1:
+        return found[0]
+    problem = f"{len(found)} files" + (", not one" if name is None else f" named {name!r}")
+    raise FileError(
+        f"{archive} holds {problem}. It has: {listed([m.name for m in data or members], 20)}. "
+        "Unpack the one that you want or, for vectors, name it with --member."
+    )
 
 
 def read_text(
@@ -151,12 +231,7 @@ def read_text(
     """A whole file as text, with LF for every line end. `remedy` ends the error for bad bytes."""
     check_encoding(encoding)
     with InputFile.at(path, unzip=True).open(encoding, remedy=remedy) as file:
-        decoded = io.TextIOWrapper(file.stream, encoding or "utf-8")
-        if "\0" in (text := decoded.read(MAX_CHARACTERS + 1)):
-            raise UnicodeError("it holds NUL characters")
-    if len(text) > MAX_CHARACTERS:
-        raise FileError(f"{path} is too long: the limit is {MAX_CHARACTERS:,} characters.")
-    return text.lstrip("\ufeff")
+        return file.text()
 
 
 def check_encoding(encoding: str | None) -> None:
@@ -168,9 +243,7 @@ def check_encoding(encoding: str | None) -> None:
 
 def unpacked_blocks(path: Path, unzip: bool = True) -> Iterator[bytes]:
     """What a file holds, in blocks. A zip archive must hold one file."""
-    with InputFile.at(path, unzip).open() as file:
-        while block := file.stream.read(_BLOCK_BYTES):
-            yield block
+    return InputFile.at(path, unzip).blocks()
 
 
 def content_hash(path: Path, algorithm: str = "sha256", unzip: bool = False) -> str:

@@ -8,10 +8,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Siz
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
+from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 from embzoo.errors import CorpusError
-from embzoo.io.files import OpenFile
+from embzoo.io.files import Member, OpenFile
 
 SAMPLE_ROWS = 200
 ROWS_AT_ONCE = 1 << 10
@@ -38,15 +39,33 @@ class Reader(ABC):
     """In lower case, with the dot. A suffix of compression may follow."""
     tabular: ClassVar[bool] = False
     """Whether the user chooses the column with the text. Otherwise it is called `text`."""
+    binary: ClassVar[bool] = False
+    """Whether its files are no text in the user's encoding."""
     revision: ClassVar[int] = 1
 
     def recognises(self, head: bytes) -> bool:
-        """Whether a table that no suffix identifies, as on a pipe, starts as this format does."""
+        """Whether a file that no suffix identifies starts as this format does.
+
+        A tabular reader is asked only if the user has named a text column.
+        """
         return False
 
     @abstractmethod
     def read(self, file: OpenFile, text_column: str | None) -> Table | Iterable[Mapping[str, Any]]:
         """A table, or a mapping for each document with its `text` and its metadata."""
+
+
+class ArchiveReader(Reader):
+    """Reads an archive, whose members are then read as a folder's files are."""
+
+    binary = True
+
+    @abstractmethod
+    def members(self, file: OpenFile, scratch: Path) -> Iterable[Member]:
+        """The regular files. They must open after `file` has closed; `scratch` is a free path."""
+
+    def read(self, file: OpenFile, text_column: str | None) -> Table:
+        raise CorpusError(f"{file.name} is an archive within an archive. Unpack the outer one.")
 
 
 def is_list(cell: object) -> bool:

@@ -1,5 +1,6 @@
 """The one place where new text becomes a model's words, as its corpus did."""
 
+import re
 import string
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -14,7 +15,7 @@ import numpy as np
 
 from embzoo.artifacts.corpus import Corpus
 from embzoo.artifacts.embedding import Embedding
-from embzoo.artifacts.marks import DOCUMENT_END
+from embzoo.artifacts.marks import DOCUMENT_END, PUNCTUATION
 from embzoo.contracts.catalog import installed
 from embzoo.contracts.hooks import PROJECT
 from embzoo.contracts.roles import CorpusStage, Tokenizer
@@ -22,6 +23,8 @@ from embzoo.errors import QueryError, SpecError, warn
 from embzoo.runtime.job import Listener
 
 _REMEMBERED_CHUNKS = 1 << 17
+_PARTS = re.compile(r"(?<=\w)(?:-|\.(?!\d))(?=\w)")
+_DECORATED = re.compile(r"(?:/?\w+[/:])+([^/:]+)|(.+?)(?:[_/|#%]+[A-Z]+|[-_./|#][a-z]|[#%]\d+)")
 _STRINGS = {str, np.str_}
 Lines = list[list[str]]
 
@@ -66,6 +69,8 @@ class Encoder:
                 raise QueryError(f"A text is a string or a list of strings, not {text!r:.40}.")
             ends.append(len(lines))
         lines = self._rewritten(lines, strict=any_text)
+        if self._passes:
+            lines = [list(filter(None, line)) for line in lines]
         words = [list(chain.from_iterable(lines[a:b])) for a, b in pairwise(ends)]
         return [[word.lower() for word in text] for text in words] if self.caseless else words
 
@@ -76,6 +81,12 @@ class Encoder:
             if len(words) == 1 and words[0] in self.index and _symbols(word) == _symbols(words[0]):
                 return words[0]
         return None
+
+    def decorated(self, words: Iterable[str]) -> list[str]:
+        """The keys that are one of these words with a prefix or a tag: /c/en/queen, queen_NOUN."""
+        wanted = {word.lower() for word in words}
+        found = filter(None, map(_DECORATED.fullmatch, self._words))
+        return [key[0] for key in found if (key[1] or key[2]).lower() in wanted]
 
     def spellings(self, words: Sequence[str], loose: bool = True) -> Lines:
         """For each word of a test set or lexicon, the keys to try in turn. Its case is kept.
@@ -111,37 +122,55 @@ class Encoder:
 
     @cached_property
     def _cut(self) -> Callable[[str], list[str]]:
-        tokenize = (self.tokenizer or default_tokenizer()).tokenize
+        """A chunk's words, with "" for punctuation if phrases are to be joined."""
+        tokenizer = self.tokenizer or default_tokenizer()
+        tokenize = tokenizer.punctuated if self._passes else tokenizer.tokenize
+        is_same = self.tokenizer and self._stages[0].get("revision", 1) == tokenizer.revision
 
-        def guess(chunk: str) -> list[str]:
-            chunk = chunk.lower() if self.caseless else chunk
-            known = (w for w in (chunk, chunk.strip(string.punctuation)) if w in self.index)
-            return [word] if (word := next(known, None)) else tokenize(chunk)
+        def by_vocabulary(chunk: str) -> list[str]:
+            """For words that other rules have cut: the longest spelling that is known."""
+            chunk = normalize("NFC", chunk.lower() if self.caseless else chunk)
+            bare = chunk.strip(string.punctuation + "“”„‘’«»…")
+            if word := next(
+                (w for w in (chunk, bare, bare.replace("’", "'")) if w in self.index), ""
+            ):
+                ends = (not chunk.startswith(word[0]), not chunk.endswith(word[-1]))
+                return [""] * ends[0] + [word] + [""] * ends[1] if self._passes else [word]
+            return [
+                part
+                for word in tokenize(chunk)
+                for part in ([word] if word in self.index else _PARTS.split(word))
+            ]
 
-        return lru_cache(_REMEMBERED_CHUNKS)(tokenize if self.tokenizer else guess)
+        return lru_cache(_REMEMBERED_CHUNKS)(tokenize if is_same else by_vocabulary)
 
 
 def rewrite_lines(stage: CorpusStage, lines: Lines) -> Lines:
-    """What a corpus stage makes of some lines, each as a document."""
+    """What a corpus stage makes of some lines, each as a document. "" is punctuation."""
     from embzoo.runtime.resources import temporary_job
 
     index: defaultdict[str, int] = defaultdict(count().__next__)
-    filled = [line for line in lines if line]
+    index[""] = PUNCTUATION
+    filled = [line for line in lines if any(line)]
     tokens = np.array(
         [t for line in filled for t in (*map(index.__getitem__, line), DOCUMENT_END)], np.int32
     )
     if not filled:
         return lines
+    del index[""]
     with temporary_job(1, Listener()) as job:
         counts = np.bincount(tokens[tokens >= 0])
         result = stage.apply(
             Corpus([], counts, tokens, job).with_tokens([*index], counts, tokens), job
-        )
+        ).punctuated()
         documents = np.split(result.tokens, np.flatnonzero(result.tokens == DOCUMENT_END) + 1)[:-1]
         if len(documents) != len(filled):
             raise QueryError(f"The stage {stage.name} does not keep texts apart.")
-        words = ([result.words[t] for t in document.tolist() if t >= 0] for document in documents)
-        return [next(words) if line else [] for line in lines]
+        words = (
+            [result.words[t] if t >= 0 else "" for t in part.tolist() if t >= 0 or t == PUNCTUATION]
+            for part in documents
+        )
+        return [next(words) if any(line) else line for line in lines]
 
 
 def _installed(stage: Any) -> Any:

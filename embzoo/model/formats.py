@@ -1,12 +1,15 @@
 """The contract of a vector format, and writing a model out whole or not at all."""
 
 import os
+import posixpath
 import re
 import tempfile
 from collections import Counter
 from collections.abc import Iterator, Set
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Integral
 from pathlib import Path
 from typing import ClassVar
 from urllib.parse import quote
@@ -17,7 +20,7 @@ from embzoo.arrays import Floats
 from embzoo.artifacts.embedding import Embedding
 from embzoo.contracts.catalog import installed
 from embzoo.errors import DataError, PluginError
-from embzoo.io.files import PACKINGS, check_encoding, suffix_of
+from embzoo.io.files import PACKINGS, InputFile, check_encoding, zip_members
 from embzoo.model.folder import (
     MANIFEST,
     MODELS,
@@ -40,6 +43,9 @@ class VectorFile:
     format: str | None = None
     encoding: str = "utf-8"
     unicode_errors: str = "strict"
+    limit: int | None = None
+    """Only so many first rows are wanted. A format may stop there; the core drops any more."""
+    member: str | None = None
 
     def __post_init__(self) -> None:
         check_encoding(self.encoding)
@@ -47,6 +53,27 @@ class VectorFile:
             find_format(self.format)
         if self.unicode_errors not in ("strict", "replace", "ignore"):
             raise DataError("--unicode-errors must be one of strict, replace, ignore.")
+        if self.limit is not None and not (isinstance(self.limit, Integral) and self.limit > 0):
+            raise DataError(f"--limit must be a whole number above 0, not {self.limit!r}.")
+        if self.member is not None and self.path.suffix.lower() != ".zip":
+            raise DataError(f"--member names a file in a .zip archive, which {self.path} is not.")
+
+    @cached_property
+    def input(self) -> InputFile:
+        """The file itself, or its member if it is a zip archive."""
+        return InputFile.at(self.path, unzip=True, member=self.member)
+
+    @property
+    def suffix(self) -> str:
+        return self.input.suffix
+
+    def beside(self, name: str) -> InputFile | None:
+        """The file of that name in the same folder, on disk or in the archive."""
+        if (own := self.input.member) is None:
+            return InputFile.at(path) if (path := self.path.with_name(name)).is_file() else None
+        wanted, archive = posixpath.join(posixpath.dirname(own.name), name), str(self.path)
+        found = (member for member in zip_members(archive) if member.name == wanted)
+        return next((InputFile.within(archive, archive, member) for member in found), None)
 
 
 class VectorFormat:
@@ -62,9 +89,9 @@ class VectorFormat:
     """Whether `write` compresses as a suffix such as .gz asks."""
     revision: ClassVar[int] = 1
 
-    def recognises(self, path: Path) -> bool:
+    def recognises(self, file: VectorFile) -> bool:
         """Whether to import a file for which the user named no format."""
-        return type(self).read is not VectorFormat.read and suffix_of(path.name) in self.suffixes
+        return type(self).read is not VectorFormat.read and file.suffix in self.suffixes
 
     def read(self, file: VectorFile, job: Job) -> Embedding:
         raise DataError(f"The {self.name} format cannot be imported.")

@@ -96,7 +96,8 @@ class Space:
                 raise UnknownWordError(f"A key is a string, never a row number: {word!r}.")
             if word not in self.index:
                 alike = (known for known in self.words if abs(len(known) - len(word)) <= 2)
-                hint = did_you_mean(word, alike)
+                keys = " or ".join(map(repr, self.encoder.decorated([word])[:3]))
+                hint = f" Did you mean {keys}?" if keys else did_you_mean(word, alike)
                 if self.embedding.compose([word]).any():
                     hint += " `similar` and model.vector compose one from its spelling."
                 raise UnknownWordError(f"The model has no vector for {word!r}.{hint}")

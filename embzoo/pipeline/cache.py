@@ -146,8 +146,10 @@ def packed(value: Documents | Corpus | list[Counts] | Embedding) -> tuple[dict[s
     """A result as arrays by name, and JSON values."""
     if isinstance(value, Documents):
         arrays, data = packed(value.corpus)
-        arrays |= {f"codes{n}": column.codes for n, column in enumerate(value.columns.values())}
-        return arrays, (data, {name: column.values for name, column in value.columns.items()})
+        columns = value.columns.values()
+        arrays |= {f"codes{n}": c.codes for n, c in enumerate(columns) if len(c.values) > 1}
+        size = max((len(column.codes) for column in columns), default=0)
+        return arrays, (data, {name: c.values for name, c in value.columns.items()}, size)
     if isinstance(value, list):
         arrays = {f"{name}{n}": getattr(b, name) for n, b in enumerate(value) for name in _COUNTS}
         return arrays, [{n: getattr(b, n) for n in ("contexts", "weight", "width")} for b in value]
@@ -159,7 +161,10 @@ def packed(value: Documents | Corpus | list[Counts] | Embedding) -> tuple[dict[s
 
 def unpacked(artifact: type, arrays: dict[str, Any], data: Any, job: Job) -> Any:
     if artifact is Documents:
-        columns = {n: Column(data[1][n], arrays[f"codes{at}"]) for at, n in enumerate(data[1])}
+        zeros = np.broadcast_to(np.int32(0), data[2])
+        columns = {
+            n: Column(data[1][n], arrays.get(f"codes{i}", zeros)) for i, n in enumerate(data[1])
+        }
         return Documents(unpacked(Corpus, arrays, data[0], job), columns)
     if artifact is Counts:
         return [Counts(*(arrays[f"{a}{n}"] for a in _COUNTS), **b) for n, b in enumerate(data)]

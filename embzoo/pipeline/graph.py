@@ -1,14 +1,11 @@
 """Lays out builds as graphs of nodes, and gives each node its key."""
 
-import hashlib
 import os
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import Any
-
-import numpy as np
 
 from embzoo.arrays import Ints
 from embzoo.artifacts.corpus import Corpus
@@ -27,11 +24,12 @@ from embzoo.contracts.roles import (
     WindowStage,
 )
 from embzoo.contracts.stage import CorpusSize, Form, Stage
-from embzoo.corpus.filesource import Source
+from embzoo.corpus.filesource import READER_REVISION, Source
 from embzoo.errors import SpecError
 from embzoo.hashing import key_of
 from embzoo.model.folder import WORDS
 from embzoo.model.formats import VectorFile
+from embzoo.model.importing import IMPORTED, content_key
 from embzoo.model.manifest import ID_LENGTH, Manifest, StageRecord
 from embzoo.model.model import Model
 from embzoo.pipeline import operations
@@ -40,10 +38,6 @@ from embzoo.pipeline.executor import Executor, Node, last_facts
 from embzoo.pipeline.recipe import Binder, Bound, Recipe, spec_of
 from embzoo.spec.grammar import spell
 from embzoo.spec.plan import Plan, plan_postprocessors
-
-_READER_REVISION = 3
-IMPORTED = "imported"
-"""What stands for the spec of vectors that embzoo did not build."""
 
 
 def node_key(
@@ -94,13 +88,13 @@ def read_text_of(source: Source, executor: Executor) -> Text:
     for note in source.notes:
         executor.job.listener.noted(note)
     fingerprint = source.fingerprint() if source.fingerprint and executor.cache.enabled else None
-    key = node_key("read", (), (), 0, _READER_REVISION, fingerprint) if fingerprint else None
+    key = node_key("read", (), (), 0, READER_REVISION, fingerprint) if fingerprint else None
     node = Node(key, partial(operations.read, source, fingerprint), (), Documents, local=True)
     if where := source.where:
         key = node_key("where", [node], (), 0, where)
         node = Node(key, partial(operations.select, where), (node,), Documents, local=True)
     trace = executor.describe(node)
-    facts = last_facts(trace)
+    facts = {k: v for steps in trace.values() for step in steps for k, v in step["facts"].items()}
     content = Node(facts["sha256"], operations.identity, (node,))
     return Text(content, source.description | facts, trace)
 
@@ -252,25 +246,27 @@ def _without(spec: str, name: str) -> str:
     return re.sub(rf"\|{re.escape(name)}(?![a-z_+])[^|]*", "", spec)
 
 
-def lay_out_import(file: VectorFile, executor: Executor) -> Build:
+def lay_out_import(
+    source: VectorFile | tuple[Any, Any], limit: int | None, executor: Executor
+) -> Build:
     """Read vectors that were made elsewhere. Their id follows the keys and values alone."""
-    node = Node(None, partial(operations.read_vectors, file), local=True)
+    node = Node(None, partial(operations.read_vectors, source, limit), local=True)
     trace = executor.describe(node)
     embedding, facts = executor.run(node).value, last_facts(trace)
-    values = hashlib.sha256(np.ascontiguousarray(embedding.vectors).data).hexdigest()
-    path = os.fsencode(file.path).decode(errors="replace")
+    given: dict[str, Any] = {"format": "python", "limit": limit}
+    if isinstance(source, VectorFile):
+        given = asdict(source) | {"path": os.fsencode(source.path).decode(errors="replace")}
     origin: dict[str, Any] = {
         "spec": IMPORTED,
         "spec_as_typed": "",
         "stages": [],
         "corpus": None,
-        "imported": vars(file) | facts | {"path": path},
+        "imported": {key: value for key, value in given.items() if value is not None} | facts,
         "seed": 0,
         "device": "cpu",
         "backend": "numpy",
     }
-    key = key_of(IMPORTED, embedding.words, values)
-    return Build(Node(key, operations.identity, (node,)), origin, trace)
+    return Build(Node(content_key(embedding), operations.identity, (node,)), origin, trace)
 
 
 def resampled(text: Node, chosen: Callable[[Documents], Ints]) -> Text:

@@ -20,14 +20,13 @@ from embzoo.artifacts.marks import LINE_END
 from embzoo.artifacts.matrix import Counts
 from embzoo.artifacts.subwords import Subwords
 from embzoo.artifacts.window import Window, count_pairs
-from embzoo.contracts.catalog import installed
 from embzoo.contracts.roles import CorpusStage, Factorizer, Measure, Smoothing, Tokenizer
 from embzoo.contracts.stage import Form
 from embzoo.corpus.filesource import Source
 from embzoo.errors import BuildError, CorpusError, DataError, EmbzooError
-from embzoo.io.files import content_hash
 from embzoo.model.encoder import Encoder, rewrite_lines
-from embzoo.model.formats import VectorFile, find_format
+from embzoo.model.formats import VectorFile
+from embzoo.model.importing import format_of, labelled_rows, limited
 from embzoo.model.model import Model
 from embzoo.pipeline.executor import Steps
 from embzoo.pipeline.recipe import Bound
@@ -81,18 +80,21 @@ def take(chosen: Callable[[Documents], Ints], steps: Steps, documents: Documents
     return documents.take(chosen(documents), steps.job)
 
 
-def read_vectors(file: VectorFile, steps: Steps) -> Embedding:
+def read_vectors(
+    source: VectorFile | tuple[Any, Any], limit: int | None, steps: Steps
+) -> Embedding:
+    """From a file, or from words and an array."""
     with steps.run("import") as job:
-        formats = (format() for format in installed().formats.values())
-        found = (format for format in formats if format.recognises(file.path))
-        format = find_format(file.format) if file.format else next(found)
-        embedding = checked_embedding(format, format.read(file, job))
-        job.facts.setdefault("format", format.name)
-        if "sha256" not in job.facts and file.path.is_file():
-            job.facts["sha256"] = content_hash(file.path, unzip=True)
+        if isinstance(source, VectorFile):
+            format, origin = format_of(source), str(source.path)
+            embedding = checked_embedding(format, format.read(source, job))
+            job.facts.setdefault("format", format.name)
+        else:
+            embedding = labelled_rows(*source, origin := "the given data", job)
+        embedding = limited(embedding, limit)
         job.facts["zero_rows"] = int(np.count_nonzero(row_norms(embedding.vectors) == 0))
         if job.facts["zero_rows"] == len(embedding.words):
-            raise DataError(f"Every vector in {file.path} is zero. Write the file again.")
+            raise DataError(f"Every vector in {origin} is zero. Write it again.")
     return embedding
 
 
@@ -115,7 +117,9 @@ def prepare(stages: Sequence[Bound], seed: int, steps: Steps, documents: Documen
         stage, before = bound.stage, replace(corpus, _word_maps=[])
         with _running(steps, bound, seed) as job:
             if is_tokenizer := isinstance(stage, Tokenizer):
-                result = before.map_words(checked_tokenizer(stage))
+                marking = any(getattr(b.stage, "reads_punctuation", False) for b in stages)
+                result = before.map_words(checked_tokenizer(stage, marking))
+                stage.check(result)
             else:
                 result = stage.apply(before, job)
             corpus = checked_corpus(stage, before, result)

@@ -45,7 +45,7 @@ def blamed() -> Iterator[None]:
         raise culprit.fault(f"raised {type(error).__name__}: {said} ({place})") from error
 
 
-def checked_tokenizer(stage: Tokenizer) -> Callable[[str], list[str]]:
+def checked_tokenizer(stage: Tokenizer, punctuated: bool) -> Callable[[str], list[str]]:
     """The stage's `tokenize`. A string, for one, would otherwise be taken as a list of letters."""
 
     def tokenize(chunk: str) -> list[str]:
@@ -54,10 +54,11 @@ def checked_tokenizer(stage: Tokenizer) -> Callable[[str], list[str]]:
             raise stage.fault(
                 f"returned {words!r:.80} for {chunk!r:.80}, not a list of non-empty strings"
             )
-        return words
+        return stage.punctuated(chunk) if punctuated else words
 
-    # The check takes about as long as a quick tokenizer itself.
-    return stage.tokenize if built_in(stage) else tokenize
+    if built_in(stage):  # the check takes about as long as a quick tokenizer itself
+        return stage.punctuated if punctuated else stage.tokenize
+    return tokenize
 
 
 def checked_smoothing(stage: Smoothing) -> Callable[[Floats], Floats]:

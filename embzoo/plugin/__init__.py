@@ -4,7 +4,7 @@ from embzoo.arrays import Array, Floats, Ints, Mask
 from embzoo.artifacts.association import Association, Cells
 from embzoo.artifacts.corpus import Corpus, Phrase
 from embzoo.artifacts.embedding import Embedding, procrustes, reciprocal, row_norms, unit
-from embzoo.artifacts.marks import DOCUMENT_END, HOLE, LINE_END
+from embzoo.artifacts.marks import DOCUMENT_END, HOLE, LINE_END, PUNCTUATION
 from embzoo.artifacts.matrix import Counts, Matrix
 from embzoo.artifacts.subwords import MAX_NGRAM, NGrams, Subwords
 from embzoo.artifacts.window import Window, count_offset
@@ -36,6 +36,7 @@ __all__ = [
     "LINE_END",
     "MAX_NGRAM",
     "MIN_MEMORY",
+    "PUNCTUATION",
     "Array",
     "Association",
     "BuildError",

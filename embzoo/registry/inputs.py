@@ -19,11 +19,13 @@ from embzoo.contracts.catalog import installed
 from embzoo.contracts.stage import Stage
 from embzoo.corpus.filesource import Source
 from embzoo.corpus.sources import CorpusLike, Reading, find_source
+from embzoo.corpus.tables import Mode
 from embzoo.errors import CorpusError, DataError, EmbzooError, RegistryError
 from embzoo.hashing import key_of
 from embzoo.io.files import content_hash
 from embzoo.model.folder import MODELS, read_manifest, read_plain
 from embzoo.model.formats import VectorFile
+from embzoo.model.importing import content_key, format_of, limited
 from embzoo.model.manifest import Manifest, StageRecord
 from embzoo.model.model import Model
 from embzoo.registry.home import LOCATIONS, write_atomically
@@ -50,18 +52,22 @@ def recorded_source(home: Path, manifest: Manifest, given: CorpusLike = None) ->
                 given = _paths(
                     home, manifest, recorded.get("sha256"), recorded.get("paths"), "CORPUS"
                 )
-    return find_source(given, **_options(recorded, Reading.__annotations__))
+    mode = Mode(as_release_1="reader" not in recorded)
+    return find_source(given, mode, **_options(recorded, Reading.__annotations__))
 
 
 def recorded_file(home: Path, manifest: Manifest, given: Any = None) -> VectorFile:
     """The file that a model was imported from, where it was last seen or as `given`."""
     recorded = manifest["imported"]
     options = _options(recorded, ("encoding", "unicode_errors") + ("format",) * (given is None))
+    options["limit"] = recorded.get("limit")
     given = given or _paths(home, manifest, manifest["id"], [recorded.get("path")], "FILE")
     paths = [given] if isinstance(given, str | os.PathLike) else given
     if not isinstance(paths, list) or len(paths) != 1:
         raise DataError(f"The model {manifest['id']} was imported from one file. Give that file.")
-    return VectorFile(Path(paths[0]).expanduser().absolute(), **options)
+    if (path := Path(paths[0]).expanduser().absolute()).suffix.lower() == ".zip":
+        options |= _options(recorded, ["member"])
+    return VectorFile(path, **options)
 
 
 def remember_location(home: Path, content: str, paths: list[str]) -> None:
@@ -236,9 +242,11 @@ def _obstacle(
             if hashes[key] != (start["corpus"] or {}).get("sha256"):
                 return "Its corpus has changed since it was built"
         elif not stored:
-            path = recorded_file(home, start).path
-            if content_hash(path, unzip=True) != start["imported"].get("sha256"):
-                return f"{path} has changed since it was imported"
+            file = recorded_file(home, start)
+            with temporary_job(listener=Listener()) as job:
+                key = content_key(limited(format_of(file).read(file, job), file.limit))
+            if not key.startswith(start["id"]):
+                return f"{file.path} has changed since it was imported"
     except EmbzooError as error:
         return str(error)
     return None

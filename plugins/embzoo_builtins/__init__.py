@@ -9,16 +9,20 @@ from embzoo_builtins.factorizers.svd import Explicit, Svd
 from embzoo_builtins.factorizers.word2vec import Cbow, CbowHs, Sghs, Sgns
 from embzoo_builtins.formats.arrays import NumPy, Projector
 from embzoo_builtins.formats.model2vec import Model2Vec
-from embzoo_builtins.formats.word2vec import GloveText, Word2VecBinary, Word2VecText
+from embzoo_builtins.formats.word2vec import Csv, GloveText, Word2VecBinary, Word2VecText
 from embzoo_builtins.postprocessors.folding import Fold
 from embzoo_builtins.postprocessors.linear import AddContexts, Align, Eig, Nrm
 from embzoo_builtins.postprocessors.retrofitting import Retrofit
 from embzoo_builtins.postprocessors.subwords import Spelling
 from embzoo_builtins.preprocessors.contexts import Adjacent, Docs, Pairs
+from embzoo_builtins.preprocessors.filters import Del, Min, Top
 from embzoo_builtins.preprocessors.phrases import Phrases
+from embzoo_builtins.preprocessors.tokenizers import Split, Words
 from embzoo_builtins.preprocessors.windows import Dyn, Harm, Sub, Win
-from embzoo_builtins.preprocessors.words import Del, Min, Split, Top, Words
-from embzoo_builtins.readers import Delimited, JsonLines, Parquet
+from embzoo_builtins.readers.archives import Tar
+from embzoo_builtins.readers.lines import Conllu, Subtitles
+from embzoo_builtins.readers.markup import Html, Tei, WikiExtractor
+from embzoo_builtins.readers.tables import Delimited, Excel, JsonLines, Parquet
 
 
 @hookimpl
@@ -43,12 +47,12 @@ def embzoo_postprocessors() -> list[type[Stage]]:
 
 @hookimpl(trylast=True)
 def embzoo_readers() -> list[type[Reader]]:
-    return [Parquet, JsonLines, Delimited]
+    return [Tei, Html, WikiExtractor, Conllu, Subtitles, Tar, Excel, Parquet, JsonLines, Delimited]
 
 
 @hookimpl(trylast=True)
 def embzoo_formats() -> list[type[VectorFormat]]:
-    return [NumPy, Projector, Model2Vec, GloveText, Word2VecBinary, Word2VecText]
+    return [NumPy, Projector, Model2Vec, Csv, GloveText, Word2VecBinary, Word2VecText]
 
 
 @hookimpl

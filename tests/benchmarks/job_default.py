@@ -14,7 +14,7 @@ import embzoo
 from embzoo.evaluation.outcomes import PooledItems, read_outcomes
 from embzoo.evaluation.sets import load_suite, suites
 from embzoo.evaluation.task import Policy
-from embzoo_builtins.preprocessors.words import Words
+from embzoo_builtins.preprocessors.tokenizers import Words
 
 CORPORA = {"enwiki-17m": "quality", "simplewiki-2m": "quality", "novels-de": "german"}
 GRID = (

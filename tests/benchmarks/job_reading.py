@@ -4,14 +4,17 @@ import csv
 import gzip
 import json
 import shutil
+import sys
 import time
+from collections import Counter
 
 import numpy as np
-from harness import Run, report
+from harness import HERE, Run, report
 
 from embzoo.corpus.encode import encode
 from embzoo.corpus.sources import find_source
 from embzoo.pipeline.executor import Steps
+from embzoo.plugin.formats import default_tokenizer
 from embzoo.runtime.resources import open_job
 
 
@@ -96,3 +99,38 @@ def bench_vocabulary(bench):
         path = write_zipf(bench.work / "zipf.txt", tokens, words)
         runs.append(_read(bench, f"{tokens // 10**6}M tokens of {words:,}", path))
     report("Reading as the vocabulary grows", *runs)
+
+
+def bench_readers(bench):
+    """Megabytes a second of each reader, on the small Wikipedia in its format."""
+    sys.path.append(str(HERE.parent))
+    import formats
+
+    lines = bench.corpus("simplewiki-2m").read_text().splitlines()
+    documents = [lines[at : at + 20] for at in range(0, len(lines), 20)]
+    for writer in formats.WRITERS:
+        _read(bench, "warming up", writer(bench.new_home(), documents[:2]))
+        path = writer(folder := bench.new_home(), documents)
+        size = sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
+        seconds, text = _read(bench, writer.__name__, path).seconds, sum(map(len, lines))
+        print(
+            f"  {size / seconds / 1e6:.0f} MB of file a second, {text / seconds / 1e6:.0f} of text"
+        )
+
+
+def bench_treebanks(bench):
+    """The share of the treebanks' surface words that `words` cuts alike from the running text."""
+    import conllu
+
+    tokenizer = default_tokenizer()
+    for path in sorted((bench.data / "formats").glob("*.conllu.gz")):
+        alike = total = 0
+        for sentence in conllu.parse(gzip.decompress(path.read_bytes()).decode()):
+            ranges = [t["id"] for t in sentence if isinstance(t["id"], tuple)]
+            inside = {n for first, _, last in ranges for n in range(first, last + 1)}
+            forms = (t["form"] for t in sentence if t["id"] not in inside and t["upos"] != "PUNCT")
+            theirs = Counter(form.replace("İ", "i").lower().strip("'’-") for form in forms)
+            chunks = sentence.metadata["text"].split()
+            ours = Counter(word for chunk in chunks for word in tokenizer.tokenize(chunk))
+            alike, total = alike + (ours & theirs).total(), total + theirs.total()
+        print(path.name, f"{alike / total:.1%} of {total:,}")

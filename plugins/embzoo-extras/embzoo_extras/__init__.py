@@ -3,13 +3,14 @@
 from embzoo.plugin import Stage, hookimpl
 from embzoo_extras.abtt import AllButTheTop
 from embzoo_extras.decay import Decay
+from embzoo_extras.languages import Chinese, Lemma
 from embzoo_extras.measures import Lmi, TTest
 from embzoo_extras.stopwords import Stop
 
 
 @hookimpl
 def embzoo_preprocessors() -> list[type[Stage]]:
-    return [Stop, Decay]
+    return [Chinese, Lemma, Stop, Decay]
 
 
 @hookimpl

@@ -26,6 +26,7 @@ def pair_counts(words, weights):
 
 
 def test_every_stage_keeps_the_contract():
+    pytest.importorskip("rjieba"), pytest.importorskip("simplemma")
     check_plugin(embzoo_extras)
 
 
@@ -110,3 +111,21 @@ def test_an_unclear_list_is_refused(content, message, tmp_path):
     (tmp_path / "list.txt").write_bytes(content)
     with pytest.raises(DataError, match=message):
         dropped(f"stop-words=[{tmp_path / 'list.txt'}]")
+
+
+def test_chinese_is_segmented_in_the_corpus_and_in_queries():
+    pytest.importorskip("rjieba")
+    model = embzoo.build(
+        "chinese|explicit", [{"text": "今天我们去北京大学学习Python，天气很好。"}] * 9
+    )
+    assert {"今天", "我们", "学习", "python"} <= set(model.words)
+    assert model.tokenize("我们学习。") == ["我们", "学习"]
+
+
+def test_lemmas_stand_for_their_forms():
+    pytest.importorskip("simplemma")
+    rows = [{"text": "Die Kinder gingen. Das Kind geht."}] * 3
+    model = embzoo.build("lemma-lang=de|win1|explicit", rows)
+    assert {"kind", "gehen"} <= set(model.words) and model.tokenize("Kindern") == ["kind"]
+    with pytest.raises(embzoo.EmbzooError, match="no language"):
+        embzoo.build("lemma-lang=xx|explicit", rows)

@@ -1,14 +1,16 @@
 """A folder that model2vec and sentence-transformers load as a static embedding."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from embzoo.plugin import DataError, Embedding, Encoder, QueryError
-from embzoo.plugin.formats import VectorFormat, default_tokenizer, filled
+from embzoo.plugin import DataError, Embedding, Encoder, Job, QueryError, read_text
+from embzoo.plugin.formats import VectorFile, VectorFormat, default_tokenizer, filled, labelled_rows
 
 _FINAL_SIGMA = r"(?<=\p{Cased}\p{Case_Ignorable}*)Σ(?!\p{Case_Ignorable}*\p{Cased})"
 _MODULE = {
@@ -24,6 +26,28 @@ class Model2Vec(VectorFormat):
     suffixes = ("",)
     files = frozenset({"config.json", "model.safetensors", "modules.json", "tokenizer.json"})
 
+    def recognises(self, file: VectorFile) -> bool:
+        return file.path.is_dir() or file.suffix == ".safetensors"
+
+    def read(self, file: VectorFile, job: Job) -> Embedding:
+        from safetensors import SafetensorError
+        from safetensors.numpy import load_file
+
+        folder = file.path if file.path.is_dir() else file.path.parent
+        try:
+            tokenizer = msgspec.json.decode(read_text(folder / "tokenizer.json", file.encoding))
+            tensors = load_file(folder / "model.safetensors")
+            vectors = tensors["embeddings" if "embeddings" in tensors else "embedding.weight"]
+            vectors = vectors[tensors["mapping"]] if "mapping" in tensors else vectors
+            vectors = vectors * tensors["weights"][:, None] if "weights" in tensors else vectors
+            rows = _rows_of_words(tokenizer)
+            return labelled_rows(rows, vectors[list(rows.values())], str(folder), job)
+        except (DataError, OSError, LookupError, TypeError, ValueError, SafetensorError) as error:
+            raise DataError(
+                f"{folder} is no whole model2vec folder, with model.safetensors and "
+                f"tokenizer.json: {error}"
+            ) from error
+
     def write(self, embedding: Embedding, path: Path) -> None:
         if rewriting := [stage["name"] for stage in embedding.text_stages[1:]]:
             raise DataError(
@@ -31,6 +55,17 @@ class Model2Vec(VectorFormat):
                 "so it would miss them in any text. Export in another format."
             )
         _write(embedding, Encoder(embedding), path)
+
+
+def _rows_of_words(tokenizer: Any) -> dict[str, int]:
+    """Without special tokens, or the second rows of phrases that an export has."""
+    model, added = tokenizer["model"], tokenizer.get("added_tokens") or []
+    rows = model["vocab"]
+    rows = rows if isinstance(rows, dict) else {token: row for row, (token, _) in enumerate(rows)}
+    rows = rows | {token["content"]: token["id"] for token in added}
+    unwanted = {model.get("unk_token"), *(token["content"] for token in added if token["special"])}
+    unwanted |= {token for token in rows if " " in token and token.replace(" ", "_") in rows}
+    return {token: rows[token] for token in sorted(rows.keys() - unwanted, key=rows.__getitem__)}
 
 
 def _write(embedding: Embedding, encoder: Encoder, folder: Path) -> None:
@@ -62,10 +97,17 @@ def _write(embedding: Embedding, encoder: Encoder, folder: Path) -> None:
     tokenizer = {
         "version": "1.0",
         "added_tokens": [{"id": vocabulary[key], "content": key} | traits for key in whole],
-        "normalizer": _normalizer(by_words and own is not None, encoder.caseless),
+        "normalizer": _normalizer(
+            own.replacements() if own and by_words else None, encoder.caseless
+        ),
         "pre_tokenizer": (
-            {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Removed", "invert": True}
-            if by_words
+            {
+                "type": "Split",
+                "pattern": {"Regex": _portable(pattern)},
+                "behavior": "Removed",
+                "invert": True,
+            }
+            if pattern
             else {"type": "WhitespaceSplit"}
         ),
         "model": {"type": "WordLevel", "vocab": vocabulary, "unk_token": unknown},
@@ -101,17 +143,27 @@ def _uncut_keys(words: list[str], tokenize: Callable[[str], list[str]]) -> list[
     return [word for word in unusual if tokenize(word) not in ([word], [word.lower()])]
 
 
-def _normalizer(composed: bool, caseless: bool) -> dict[str, Any]:
-    steps: list[dict[str, Any]] = []
-    if caseless:  # Python lower-cases a sigma by its place in the word, and tokenizers does not
-        steps += [
-            {"type": "Replace", "pattern": {"Regex": _FINAL_SIGMA}, "content": "ς"},
-            {"type": "Lowercase"},
-        ]
-    if composed:
-        steps += [
-            {"type": "Replace", "pattern": {"String": "\u2019"}, "content": "'"},
-            {"type": "Replace", "pattern": {"Regex": "[\u00ad\ufeff]"}, "content": ""},
-            {"type": "NFC"},
-        ]
-    return {"type": "Sequence", "normalizers": steps}
+def _portable(pattern: str) -> str:
+    """The pattern with its Word_Break classes written out, as Oniguruma lacks them."""
+    import regex
+
+    characters = "".join(map(chr, range(0x20000)))
+
+    @cache
+    def ranges(name: str) -> str:
+        runs = regex.finditer(f"{name}+", characters)
+        return "".join(f"\\x{{{run.start():x}}}-\\x{{{run.end() - 1:x}}}" for run in runs)
+
+    return re.sub(r"\\p\{WB=\w+\}", lambda found: ranges(found[0]), pattern)
+
+
+def _normalizer(replacements: Mapping[str, str] | None, caseless: bool) -> dict[str, Any]:
+    composing = [{"type": "NFC"}] * (replacements is not None)
+    replacing = [
+        {"type": "Replace", "pattern": {"String": old}, "content": new}
+        for old, new in (replacements or {}).items()
+    ]
+    # Python lower-cases a sigma by its place in the word, and tokenizers does not.
+    sigma = {"type": "Replace", "pattern": {"Regex": _FINAL_SIGMA}, "content": "ς"}
+    lowering = [sigma, {"type": "Lowercase"}] * caseless
+    return {"type": "Sequence", "normalizers": [*composing, *replacing, *lowering, *composing]}

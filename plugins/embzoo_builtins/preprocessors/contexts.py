@@ -16,7 +16,8 @@ from embzoo.plugin import (
     option,
     spans,
 )
-from embzoo_builtins.preprocessors.words import Del, Words
+from embzoo_builtins.preprocessors.filters import Del
+from embzoo_builtins.preprocessors.tokenizers import Words
 
 _TOKENS_PER_BATCH = 1 << 20
 

@@ -14,12 +14,15 @@ class Phrases(CorpusStage):
     """Join neighbours that go together, as in new_york, greedily from the left.
 
     Mikolov's score is (n(ab) − min) · N / (n(a) · n(b)) over N tokens, as in word2phrase.
-    Each pass counts anew, and so can lengthen the phrases of the pass before.
+    No phrase spans punctuation. Each pass counts anew,
+    and so can lengthen the phrases of the pass before.
     """
 
     name = "phrases"
     seeded = False
+    revision = 2
     coins_words = True
+    reads_punctuation = True
     finding = "Mikolov et al. ran 2 to 4 passes with a falling threshold: phrases200|phrases100."
 
     threshold: float = option(
@@ -47,7 +50,7 @@ class Phrases(CorpusStage):
         before = len(corpus.phrases)
         threshold = _USUAL_THRESHOLDS[self.score] if self.threshold == _UNSET else self.threshold
         for done in range(self.passes):
-            corpus = join_phrases(corpus, self._scores, threshold, self.min, job)
+            corpus = join_phrases(corpus.punctuated(), self._scores, threshold, self.min, job)
             job.progress((done + 1) / self.passes)
         job.facts["phrases"] = len(corpus.phrases) - before
         return corpus

@@ -25,6 +25,8 @@ _HEADERS = (
     ("a", "a([*'2]|star|prime)", "b", f"b([*'2]|star|prime)|{_ANSWER}"),
     (f"{_WORD}?a", f"{_WORD}?b", f"{_WORD}?c", f"{_WORD}?d|{_ANSWER}"),
 )
+_MOST_PARTNERS = 49
+"""A section of BATS has 50 pairs. In a longer one, the questions grow no faster than the pairs."""
 _SECTION = "type|section|category|relation"
 
 
@@ -32,12 +34,14 @@ class Analogy(Task):
     """The share of questions whose answer is the best word by 3CosAdd, and by 3CosMul."""
 
     name = "analogy"
-    layout = "four words on each line"
+    layout = "four words on each line, or pairs of words"
     sets = named_sets(name)
 
     def read(self, file: SetFile) -> Items | None:
         names, rows = file.header(lambda names: _word_columns(names) or _is_other_header(names))
         columns = Columns.of(rows)
+        if _holds_pairs(names, columns, rows):
+            return _from_pairs(file, rows, columns.words)
         width = max(len(names), len(columns.variety))
         if names:
             words = None if find_columns(names, [f"{PROMPT}|e"]) else _word_columns(names)
@@ -63,19 +67,52 @@ class Analogy(Task):
         return Items(questions, sections=sections if any(sections) else None, groups=groups)
 
     def answer(self, items: Items, vocabulary: Vocabulary, job: Job) -> dict[str, Floats]:
-        questions = vocabulary.table(items.words)
-        known = (questions != UNKNOWN).all(axis=1)
+        rows = vocabulary.rows(word for item in items.words for word in item)
+        sizes = np.array(list(map(len, items.words)))
+        starts = sizes.cumsum() - sizes
+        questions = rows[starts[:, None] + np.arange(3)]
+        is_answer = (np.arange(len(rows)) - starts.repeat(sizes) > 2) & (rows != UNKNOWN)
+        known = (questions != UNKNOWN).all(axis=1) & np.logical_or.reduceat(is_answer, starts)
         right = np.full((2, len(questions)), np.nan, np.float32)
         if known.any():
             from embzoo_builtins.tasks.search import best_words
 
-            right[:, known] = (
-                best_words(questions[known, :3], vocabulary, job) == questions[known, 3]
-            )
+            best = np.full(right.shape, UNKNOWN)
+            best[:, known] = best_words(questions[known], vocabulary, job)
+            hits = (best.repeat(sizes, axis=1) == rows) & is_answer
+            right[:, known] = np.logical_or.reduceat(hits, starts, axis=1)[:, known]
         return {"3cosadd": right[0], "3cosmul": right[1]}
 
     def rules(self, vocabulary: Vocabulary) -> dict[str, str]:
         return {"3cosmul": "un" * bool(vocabulary.embedding.nonnegative) + "shifted cosines"}
+
+
+def _holds_pairs(names: list[str], columns: Columns, rows: list[Row]) -> bool:
+    """Two columns of words and nothing after them; not the lettered choices of another task."""
+    if len(columns.words) != 2 or columns.numbers:
+        return False
+    width = columns.words[1] + 1
+    is_wider = len(columns.variety) > width or any(names[width:])
+    return not is_wider and 2 * sum(row.cell(0).endswith((".", ")")) for row in rows) < len(rows)
+
+
+def _from_pairs(file: SetFile, rows: list[Row], columns: list[int]) -> Items:
+    """As in BATS: each pair of a section asks for the others', and any of `woman/lady` is right."""
+    sections: dict[str, list[list[str]]] = {}
+    for row in rows:
+        word, answers = map(row.cell, columns)
+        if not (word and answers.strip("/")) or len(row.cells) > columns[1] + 1:
+            raise file.error(row.line, "this is not a pair of words. Mend or delete it.")
+        sections.setdefault(row.section, []).append([word, *filter(None, answers.split("/"))])
+    asked = [
+        (name, (*pairs[at - back][:2], *pair))
+        for name, pairs in sections.items()
+        for at, pair in enumerate(pairs)
+        for back in range(1, min(len(pairs), _MOST_PARTNERS + 1))
+    ]
+    names, questions = [name for name, _ in asked], [question for _, question in asked]
+    groups = [question[2:] for question in questions]
+    return Items(questions, sections=names if any(names) else None, groups=groups)
 
 
 def _word_columns(names: list[str]) -> list[int] | None:

@@ -1,10 +1,10 @@
-"""Parses word2vec and GloVe files, text or binary: their layout, and then their rows in batches."""
+"""Parses the rows of vector files, text or binary, in batches."""
 
-import codecs
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -12,8 +12,12 @@ from embzoo.plugin import Floats
 
 MAX_KEY_BYTES = 1 << 16
 _MAX_NUMBER_BYTES = 64
-_NUMBER = re.compile(rb"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|nan|inf|infinity)", re.I)
+NUMBER = re.compile(rb"[-+]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|nan|inf|infinity)", re.I)
 DECIMAL = re.compile(rb"[-+]?\d*\.\d+(?:e[-+]?\d+)?", re.I)
+_QUOTED = {  # as in CSV, and as R's write.table has it
+    re.compile(rb'"((?:""|[^"])*)"'): b'""',
+    re.compile(rb'"((?:\\"|[^"])*)"'): b'\\"',
+}
 _SEPARATORS = re.compile(rb"[ \t]+")
 
 
@@ -49,7 +53,7 @@ def shown(text: bytes) -> str:
 def count_values(line: bytes) -> int:
     """How many numbers end a line, after its key."""
     fields = _SEPARATORS.split(line.strip())[1:]
-    words = (count for count, field in enumerate(reversed(fields)) if not _NUMBER.fullmatch(field))
+    words = (count for count, field in enumerate(reversed(fields)) if not NUMBER.fullmatch(field))
     return next(words, len(fields))
 
 
@@ -58,14 +62,20 @@ def longest_line(width: int) -> int:
 
 
 def whole_lines(
-    blocks: Iterable[bytes], first: int, width: int
+    blocks: Iterable[bytes], first: int, width: int, limit: int | None = None
 ) -> Iterator[tuple[int, list[bytes]]]:
-    """Batches of lines, each with the number of its first."""
+    """Batches of lines, each with the number of its first, up to `limit` filled lines."""
     rest = b""
     for block in blocks:
         lines = block.split(b"\n")
         lines[0] = rest + lines[0]
         rest = lines.pop()
+        if limit is not None:
+            ends = [end for end, line in enumerate(lines, 1) if line.strip()]
+            if len(ends) >= limit:
+                yield first, lines[: ends[limit - 1]]
+                return
+            limit -= len(ends)
         yield first, lines
         first += len(lines)
         if len(rest) > longest_line(width):
@@ -90,13 +100,48 @@ def text_rows(first: int, lines: list[bytes], width: int) -> ParsedRows:
     except ValueError:
         for row, (place, line) in enumerate(zip(places, lines, strict=True)):
             keys[row], values[row] = _split_unusual(place, line, width)
-            if bad := [field for field in values[row].split(b" ") if not _NUMBER.fullmatch(field)]:
+            if bad := [field for field in values[row].split(b" ") if not NUMBER.fullmatch(field)]:
                 hint = " (decimals need a point)" * (b"," in bad[0])
                 raise ParseError(
                     place, f"has {shown(bad[0])} where a number belongs{hint}"
                 ) from None
         vectors = _parse(values, width)
     return ParsedRows(keys, vectors, places)
+
+
+class TableStyle(NamedTuple):
+    """How R or pandas wrote a table."""
+
+    separator: bytes
+    numbered: bool = False
+    """Whether a row's number comes before its key."""
+
+    def key_and_values(self, line: bytes) -> tuple[bytes, bytes]:
+        """A row's key without its quotes, and its values parted by spaces."""
+        line, separator = line.rstrip(b" \r"), self.separator
+        line = line.partition(separator)[2] if self.numbered else line
+        key, _, values = line.partition(separator)
+        for quoted, escaped in _QUOTED.items() if line.startswith(b'"') else ():
+            if (found := quoted.match(line)) and line.startswith(separator, found.end()):
+                key, values = found[1].replace(escaped, b'"'), line[found.end() + 1 :]
+                break
+        if separator != b" ":
+            values = values.replace(b" ", b"").replace(separator, b" ")
+        return key, values.replace(b",", b".")
+
+
+def table_rows(first: int, lines: list[bytes], width: int, style: TableStyle) -> ParsedRows:
+    places = [place for place, line in enumerate(lines, first) if line.strip(b" \t\r,;")]
+    rows = [style.key_and_values(lines[place - first]) for place in places]
+    with suppress(ValueError):
+        if all(values.count(b" ") == width - 1 for _, values in rows):
+            return ParsedRows([key for key, _ in rows], _parse([v for _, v in rows], width), places)
+    for place, (_, values) in zip(places, rows, strict=True):
+        if bad := [field for field in values.split(b" ") if not NUMBER.fullmatch(field)]:
+            raise ParseError(place, f"has {shown(bad[0])} where a number belongs")
+        if values.count(b" ") != width - 1:
+            break
+    raise ParseError(place, f"does not have {width:,} values, as the first row has")
 
 
 def _split_unusual(place: int, line: bytes, width: int) -> tuple[bytes, bytes]:
@@ -106,7 +151,7 @@ def _split_unusual(place: int, line: bytes, width: int) -> tuple[bytes, bytes]:
     extra, values = fields[1:-width], fields[-width:]
     # A key may end in a whole number, as `route 66` does, only where no value looks like one.
     surplus = any(map(DECIMAL.fullmatch, extra)) or (
-        extra and _NUMBER.fullmatch(extra[-1]) and not all(map(DECIMAL.fullmatch, values))
+        extra and NUMBER.fullmatch(extra[-1]) and not all(map(DECIMAL.fullmatch, values))
     )
     end = 0
     for field in fields[:-width]:
@@ -134,107 +179,24 @@ def _parse(values: list[bytes], width: int) -> Floats:
     return cast(Floats, np.from_dlpack(pc.cast(fields, pa.float32()))).reshape(len(values), width)
 
 
-def binary_rows(blocks: Iterable[bytes], width: int) -> Iterator[ParsedRows]:
+def binary_rows(blocks: Iterable[bytes], width: int, limit: int | None) -> Iterator[ParsedRows]:
     """Each row is a key, a space and little-endian floats; a newline may follow it."""
     rest, row, size = b"", 1, 4 * width
     for block in blocks:
         data, at = rest + block, 0
-        keys, values = [], []
-        while 0 <= (space := data.find(b" ", at)) < len(data) - size:
+        keys, values = list[bytes](), []
+        while (
+            row + len(keys) - 1 != limit and 0 <= (space := data.find(b" ", at)) < len(data) - size
+        ):
             keys.append(data[at:space].lstrip(b"\n"))
             at = space + 1 + size
             values.append(data[space + 1 : at])
         vectors = np.frombuffer(b"".join(values), "<f4").reshape(len(keys), width)
         yield ParsedRows(keys, vectors, list(range(row, row + len(keys))))
         rest, row = data[at:], row + len(keys)
+        if row - 1 == limit:
+            return
         if len(rest) > MAX_KEY_BYTES + size + 1:
             raise ParseError(row, f"has a key of over {MAX_KEY_BYTES:,} bytes")
     if rest.strip():
         raise ParseError(row, f"is cut short of its {width:,} values")
-
-
-TEXT, BINARY, GLOVE = "word2vec", "word2vec-binary", "glove"
-MAX_ROWS = 100_000_000
-MAX_DIMENSIONS = 65_536
-
-_HEADER = re.compile(rb"(\d{1,30})[ \t]+(\d{1,30})")
-_FIRST_LINE = re.compile(rb"([ \t\r\n]*)([^\r\n]*)(?:\r?\n|\r|\Z)")
-_CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1f\x7f]")
-_STRANGERS = {
-    rb"(?i)<(!doctype|html|head|\?xml)": "is a web page, not vectors; download the file again",
-    rb"version https://git-lfs": "is a Git LFS pointer; fetch the file with git lfs pull",
-    rb"\xba\x16\x4f\x2f": "starts fastText's own model format; import its .vec file",
-    rb"\x80[\x02-\x05]": "starts a pickle, which is never loaded; save it in word2vec format",
-    rb"\xff\xfe|\xfe\xff": "is UTF-16; give --encoding utf-16",
-    rb"PK\x03\x04": "starts a zip archive; give the file the suffix .zip, or unpack it",
-    rb"[^\s,;]*([,;][^\s,;]*)+\Z|.*[,;]\S*[,;]": (
-        "has commas or semicolons; part the fields with spaces, and write decimals with a point"
-    ),
-}
-
-
-@dataclass(frozen=True)
-class FileLayout:
-    format: str
-    width: int
-    rows: int | None
-    """What the header promises, if there is one."""
-    start: int
-    """The byte at which the rows begin."""
-    first_line: int
-    returns_only: bool
-    """Whether lines end in a carriage return alone."""
-
-
-def find_layout(head: bytes, format: str | None, binary_name: bool) -> FileLayout:
-    """The layout of a file that starts with `head`, in `format` if that is given."""
-    start = len(codecs.BOM_UTF8) * head.startswith(codecs.BOM_UTF8)
-    returns_only = b"\n" not in head and b"\r" in head
-    blank, line, end = _next_line(head, start)
-    place = 1 + blank.count(b"\r" if returns_only else b"\n")
-    if not line:
-        raise ParseError(1, "is empty, and no vectors follow")
-    header = None if format == GLOVE else _HEADER.fullmatch(line)
-    if header is None:
-        if format in (TEXT, BINARY):
-            raise ParseError(place, f"is {shown(line)}, not a header; leave out --format")
-        layout = FileLayout(GLOVE, count_values(line), None, start, 1, returns_only)
-        if not layout.width or re.match(rb"<!|\xff\xfe|\xfe\xff", line):
-            unknown = f"is {shown(line)}, neither a header (rows, dimensions) nor a key and numbers"
-            known = (what for mark, what in _STRANGERS.items() if re.match(mark, line[:2000]))
-            raise ParseError(place, next(known, unknown))
-        if format is None and DECIMAL.fullmatch(line.split()[0]):
-            remedy = "put each word before its values, or give --format glove if that is the word"
-            raise ParseError(place, f"starts with a value, not a word; {remedy}")
-    else:
-        rows, width = map(int, header.groups())
-        if not 1 <= rows <= MAX_ROWS:
-            raise ParseError(place, f"promises {rows:,} rows; the limits are 1 and {MAX_ROWS:,}")
-        if format is None:
-            format = BINARY if _is_binary(head, end, width, binary_name) else TEXT
-        layout = FileLayout(format, width, rows, end, place + 1, returns_only and format == TEXT)
-    if not 1 <= layout.width <= MAX_DIMENSIONS:
-        limits = f"the limits are 1 and {MAX_DIMENSIONS:,}"
-        raise ParseError(place, f"gives {layout.width:,} dimensions; {limits}")
-    return layout
-
-
-def _next_line(head: bytes, start: int) -> tuple[bytes, bytes, int]:
-    """The blank space before the next line, that line, and where it ends."""
-    found = _FIRST_LINE.match(head, start)
-    assert found is not None
-    return found[1], found[2].rstrip(b" \t"), found.end()
-
-
-def _is_binary(head: bytes, start: int, width: int, binary_name: bool) -> bool:
-    _, line, _ = _next_line(head, start)
-    if count_values(line) >= width:
-        return False
-    values = head[start:].partition(b" ")[2][: 4 * width]
-    return binary_name or bool(_CONTROL.search(values)) or not _is_text(values)
-
-
-def _is_text(values: bytes) -> bool:
-    """Whether the bytes that follow a key are digits and the like, at least to the line's end."""
-    line = values.partition(b"\n")[0].replace("−".encode(), b"-")
-    return line.isascii() and bool(line)

@@ -1,0 +1,47 @@
+"""Which words stay, and what the others leave behind."""
+
+import numpy as np
+
+from embzoo.plugin import Corpus, CorpusStage, Job, Mask, WordFilter, option
+
+
+class Min(WordFilter):
+    """Keep the words that occur at least this often."""
+
+    name = "min"
+    commutes = True
+    default_for = {"text": "min", "tokens": "min"}
+    finding = "word2vec uses 5; Levy, Goldberg and Dagan used 100 on 1.5 billion tokens."
+
+    count: int = option("The fewest occurrences.", default=5, least=1, most=10**12, bare=True)
+
+    def keep(self, corpus: Corpus) -> Mask:
+        return corpus.counts >= self.count
+
+
+class Top(WordFilter):
+    """Keep only the most frequent words; ties go to the alphabetically first."""
+
+    name = "top"
+    commutes = True
+
+    size: int = option("The most words to keep.", default=100_000, least=1, most=10**9, bare=True)
+
+    def keep(self, corpus: Corpus) -> Mask:
+        return np.arange(len(corpus.words)) < self.size
+
+
+class Del(CorpusStage):
+    """Delete removed words before windowing, so that windows reach past them.
+
+    Without it, each removed word leaves a hole that takes up a position.
+    """
+
+    name = "del"
+    seeded = False
+    slot = "treatment of removed words"
+    rank = CorpusStage.rank + 1  # after every filter, wherever it is written
+    finding = "word2vec and GloVe do this. Levy, Goldberg and Dagan found its effect small."
+
+    def apply(self, corpus: Corpus, job: Job) -> Corpus:
+        return corpus.without_holes()
