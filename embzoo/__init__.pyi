@@ -13,8 +13,15 @@ from .runtime.job import Listener as Listener
 from .spec.explain import explain as explain
 from .spec.explain import plugins as plugins
 from .spec.explain import stages as stages
+from .studies.bias import bias as bias
+from .studies.contrast import contrast as contrast
+from .studies.copying import copy as copy
 from .studies.diff import diff as diff
 from .studies.drift import drift as drift
+from .studies.methods import methods as methods
+from .studies.passages import passages as passages
 from .studies.report import report as report
+from .studies.resampling import resample as resample
 from .studies.stability import stability as stability
 from .studies.sweep import sweep as sweep
+from .studies.trend import trend as trend

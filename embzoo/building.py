@@ -24,6 +24,7 @@ from embzoo.pipeline.graph import Build, lay_out, lay_out_child, lay_out_import,
 from embzoo.pipeline.operations import WITHOUT_VECTOR
 from embzoo.pipeline.recipe import Binder, ChangedFileError, make_recipe
 from embzoo.pipeline.validation import blamed
+from embzoo.registry.home import refuse_change
 from embzoo.registry.registry import Registry, RegistryLike, load
 from embzoo.runtime.job import Listener
 from embzoo.runtime.resources import check_budget
@@ -81,6 +82,7 @@ def build(
     """
     home = Registry(registry)
     home.check_name(name)
+    refuse_change(home.home)
     source = find_source(corpus, **reading)
     plan = partial(make_recipe, spec, source.input, seed=seed, device=device, backend=backend)
     recipe = plan(Binder(home))

@@ -11,6 +11,10 @@ _CONTROL = re.compile(
 _NO_TEXT_TO_A_SPREADSHEET = re.compile(r"\s*[-=+@]|[0-9]+(e[0-9]+)?\Z")
 
 
+class PValue(float):
+    """A probability, which is never shown as 0."""
+
+
 def visible(value: object) -> str:
     """Text with its control characters spelled out, so that they cannot steer what shows it."""
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], str(value))
@@ -22,6 +26,8 @@ def cell(value: object) -> str:
         return ", ".join(map(cell, value))
     if isinstance(value, bool):
         return "yes" if value else "no"
+    if isinstance(value, PValue) and value < 0.001:
+        return "<0.001"
     if isinstance(value, float):
         return f"{value:.3f}"
     if isinstance(value, int):

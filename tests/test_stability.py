@@ -15,7 +15,7 @@ from embzoo.corpus.sources import find_source
 from embzoo.errors import CorpusError, DataError, QueryError, UnknownWordError
 from embzoo.model.space import Space
 from embzoo.runtime.resources import temporary_job
-from embzoo.studies import stability as module
+from embzoo.studies import resampling as module
 from support import cli_error, cli_json
 
 SPEC = "ppmi|svd-d8"
@@ -71,8 +71,13 @@ def test_the_figures_are_those_of_the_runs(spec, builds):
     assert any(near.runs < 8 for near in word.neighbours)
     for near in word.neighbours:
         cosines = [run.similarity("t0w0", near.word) for run in runs if near.word in run]
-        interval = stats.t.interval(0.95, len(cosines) - 1, np.mean(cosines), stats.tstd(cosines))
-        assert (near.count, near.runs) == (counts[near.word], len(cosines))
+        error = np.sqrt(np.mean((np.array(cosines) - near.cosine) ** 2))
+        interval = stats.t.interval(0.95, len(cosines) - 1, near.cosine, error)
+        assert (near.count, near.runs, near.lacking) == (
+            counts[near.word],
+            len(cosines),
+            8 - len(cosines),
+        )
         assert near.cosine == pytest.approx(whole.similarity("t0w0", near.word), abs=1e-5)
         assert near.mean == pytest.approx(np.mean(cosines), abs=1e-5)
         assert [near.low, near.high] == pytest.approx(np.clip(interval, -1, 1), abs=1e-4)
@@ -166,3 +171,18 @@ def test_the_command(corpus_file, tmp_path):
     assert topic_of(printed["words"][0]["neighbours"][0]["word"]) == "t0"
     single = write_lines(tmp_path / "one.txt", topic_lines(1))
     assert "one document" in cli_error("stability", single, "--word", "t0w0")
+
+
+def test_a_folder_s_files_are_drawn_whole(tmp_path):
+    for n in range(8):
+        write_lines(
+            tmp_path / f"{n}.txt", topic_lines(100, seed=n) + [["quirk", "t0w0"]] * 50 * (n == 0)
+        )
+    model = embzoo.build(SPEC, tmp_path / "*.txt", name="novels")
+    stored = sorted(model.home.rglob("*"))
+    result = embzoo.resample(lambda run: run.count("quirk"), model, runs=12)
+    assert (result.estimate, result.resampled) == (50, "files") and 0 < result.lacking < 12
+    assert set(result.values) <= {None, *range(50, 400, 50)}
+    assert result.interval[0] < 50 < result.interval[1]
+    assert sorted(model.home.rglob("*")) == stored
+    assert cli_json("stability", "novels", "--word", "quirk", "--runs", 12)["words"][0]["lacking"]

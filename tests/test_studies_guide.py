@@ -27,11 +27,11 @@ def test_the_guide(tmp_path, monkeypatch, capsys):
     # The last digits may differ between machines, so only the start of each row is compared.
     quoted = {row.split()[0] for row in blocks("text").splitlines()}
     assert quoted <= {row[0] for row in printed if row}
-    assert {"america"} <= {row[0] for row in printed if "*" in row}
+    assert {"freedom", "security", "immigration"} <= {row[0] for row in printed if "*" in row}
     for picture in re.findall(r"--plot (\S+)", blocks("sh")):
         assert (tmp_path / picture).read_bytes().startswith(b"\x89PNG")
-    assert len(embzoo.Registry().ids()) == 3
+    assert len(embzoo.Registry().ids()) == 4
 
     exec(blocks("python"), {})
-    changed, trusted = capsys.readouterr().out.splitlines()
-    assert "america" in changed and trusted != "[]"
+    interval, changed = capsys.readouterr().out.splitlines()
+    assert "None" not in interval and changed.count(",") == 4

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import count
+from itertools import count, groupby, pairwise
 from typing import Any, NamedTuple
 
 import msgspec
@@ -40,12 +40,7 @@ class Documents:
     @cached_property
     def bounds(self) -> Ints:
         """Where each document starts in the stream, and where the last one ends."""
-        tokens = self.corpus.tokens
-        ends = (
-            np.flatnonzero(tokens[a:b] == DOCUMENT_END) + a + 1
-            for a, b in spans(len(tokens), _SPAN)
-        )
-        return np.concatenate([[0], *ends])
+        return document_bounds(self.corpus.tokens)
 
     @property
     def lengths(self) -> Ints:
@@ -130,6 +125,16 @@ class Documents:
         columns = {name: Column(c.values, c.codes[chosen]) for name, c in self.columns.items()}
         return Documents(_renumbered(self.corpus.words, parts(), job), columns)
 
+    def texts(self) -> Iterator[list[list[str]]]:
+        """Each document's lines of chunks."""
+        words = self.corpus.words
+        for start, stop in pairwise(self.bounds.tolist()):
+            runs = groupby(self.corpus.tokens[start:stop].tolist(), lambda token: token >= 0)
+            yield [[words[token] for token in run] for is_line, run in runs if is_line]
+
+    def metadata(self, document: int) -> dict[str, Any]:
+        return {name: values[codes[document]] for name, (values, codes) in self.columns.items()}
+
     def respelled(self, chunks: list[str], job: Job) -> "Documents":
         """The documents with these in place of their chunks. Equal ones become one."""
         return Documents(_merged([chunks], [self.corpus.tokens], job), self.columns)
@@ -138,6 +143,13 @@ class Documents:
         """These documents and then the other's, without metadata."""
         both = self.corpus, other.corpus
         return Documents(_merged([c.words for c in both], [c.tokens for c in both], job))
+
+
+def document_bounds(tokens: Ints) -> Ints:
+    parts = spans(len(tokens), _SPAN)
+    return np.concatenate(
+        [[0], *(np.flatnonzero(tokens[a:b] == DOCUMENT_END) + a + 1 for a, b in parts)]
+    )
 
 
 def _merged(vocabularies: list[list[str]], streams: list[Ints], job: Job) -> Corpus:

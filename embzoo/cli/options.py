@@ -56,7 +56,7 @@ Plot = Annotated[Path | None, valued("FILE", "Also draw a picture: .png, .svg or
 
 _reading = partial(valued, rich_help_panel="Reading the corpus")
 _testing = partial(valued, rich_help_panel="Test sets")
-_SHARED: dict[str, tuple[type, object, Any]] = {
+_SHARED: dict[str, tuple[Any, object, Any]] = {
     "name": (str, None, valued("TEXT", "A name for the model.")),
     "seed": (int, 0, valued("N", "The seed of every random choice.")),
     "threads": (int, None, valued("N", "Threads to use; all cores by default.")),
@@ -65,6 +65,7 @@ _SHARED: dict[str, tuple[type, object, Any]] = {
     "memory": (str, None, valued("SIZE", "A budget such as 4G; by default 75% of what is free.")),
     "scheduler": (str, None, valued("ADDRESS", "Run on the workers of this Dask scheduler.")),
     "text_column": (str, None, _reading("NAME", "The column of a table that holds the text.")),
+    "corpus": (list[str], None, _reading("PATH", "Where the model's text is now; repeatable.")),
     "encoding": (str, None, _reading("NAME", "The text's encoding; UTF-8 by default.")),
     "unit": (
         str,
@@ -84,6 +85,7 @@ _SHARED: dict[str, tuple[type, object, Any]] = {
     ),
 }
 BUILDING = "threads device backend memory scheduler text_column encoding unit where"
+TEXT = "threads memory corpus text_column encoding unit"
 TESTING = "unknown case top task set_encoding"
 Sets = Annotated[
     list[str] | None, _testing("NAME_OR_PATH", "Repeatable; the paper's eight by default.", "--set")

@@ -11,7 +11,7 @@ from functools import cached_property
 from itertools import zip_longest
 from typing import Any
 
-from embzoo.display import cell, visible
+from embzoo.display import PValue, cell, visible
 from embzoo.errors import EmbzooWarning
 
 _COMMAND = re.compile(r"`[^`]+`|(?:^|(?<=: ))(?:embzoo|pip|pytest) .*")
@@ -86,7 +86,7 @@ def print_table(
     columns = [
         _Column(
             [visible(header)] * headed + [show(header, value) for value in values],
-            right=any(type(value) in (int, float) for value in values),
+            right=any(type(value) in (int, float, PValue) for value in values),
         )
         for header, *values in zip(headers, *rows, strict=True)
     ]

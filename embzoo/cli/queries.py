@@ -21,6 +21,7 @@ def similar(
     words: Annotated[list[str], argument("WORD...")],
     count: Count = 10,
     candidates: Candidates = None,
+    min_count: Annotated[int, valued("N", "Answer only with words this frequent.")] = 0,
     plot: Plot = None,
     json: Json = False,
     **shared: Any,
@@ -28,11 +29,18 @@ def similar(
     """List the nearest neighbours of each word."""
     loaded = embzoo.load(model, **shared)
     words, allowed = loaded.respell(words, note), _read_candidates(candidates, loaded)
+    if min_count:
+        common = loaded.frequent(min_count)
+        allowed = common if allowed is None else list(filter(set(common).__contains__, allowed))
     terms = [word if word in loaded else loaded.vector(word) for word in words]
     if unseen := [word for word in dict.fromkeys(words) if word not in loaded]:
         note(*(f"{word!r} is not in the model, so its spelling stands for it." for word in unseen))
     answers = loaded.neighbours(terms, count, candidates=allowed)
-    rows = [(word, *near) for word, best in zip(words, answers, strict=True) for near in best]
+    rows = [
+        (word, near, cosine, loaded.count(near))
+        for word, best in zip(words, answers, strict=True)
+        for near, cosine in best
+    ]
     if plot is not None:
         from embzoo.model.space import Space
         from embzoo.plotting.neighbourhood import plot_neighbourhood
@@ -42,10 +50,11 @@ def similar(
             shown = shown.restricted([*words, *(row[1] for row in rows)])
         plot_neighbourhood(shown, words, plot, count)
         note(f"Drew {plot}.")
+    fields = ["query", "word", "cosine", "count"]
     if json:
-        return print_json([{"query": q, "word": word, "cosine": cos} for q, word, cos in rows])
-    skip = int(len(words) == 1)
-    print_table(["query", "word", "cosine"][skip:], [row[skip:] for row in rows])
+        return print_json([dict(zip(fields, row, strict=True)) for row in rows])
+    part = slice(int(len(words) == 1), 3 if loaded.counts is None else 4)
+    print_table(fields[part], [[*row][part] for row in rows])
 
 
 @command("Query")

@@ -40,11 +40,11 @@ class Tokenizer(Stage, ABC):
         )
         return [*before, *self.tokenize(chunk), *after]
 
-    def replacements(self) -> Mapping[str, str]:
+    def respellings(self) -> Mapping[str, str]:
         """What it replaces in composed text before it lower-cases and cuts, for exports."""
         return {}
 
-    def check(self, corpus: Corpus) -> None:
+    def check_words(self, corpus: Corpus) -> None:
         """Raise a `CorpusError` if the words that it has cut show that it is the wrong one."""
 
 

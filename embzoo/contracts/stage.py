@@ -181,6 +181,10 @@ class Stage:
     """Whether it draws random numbers. If not, all seeds share its result."""
     finding: ClassVar[str] = ""
     """What the literature found of this stage, for `embzoo explain`."""
+    reported_as: ClassVar[str] = ""
+    """A sentence for a paper's methods, without its full stop. `{name}` stands for an option."""
+    references: ClassVar[tuple[str, ...]] = ()
+    """Each in the form `Authors (year). Title. Venue.`"""
     slot: ClassVar[str | None] = None
     """A spec holds at most one stage of each slot."""
     default_for: ClassVar[Mapping[Form | str, str]] = {}

@@ -195,7 +195,7 @@ def reader_for(suffix: str) -> type[Reader] | None:
     """The first reader, in the hook's order, that claims a suffix."""
     for reader in installed().readers.values():
         if suffix in reader.suffixes:
-            return reader
+            return reader  # type: ignore[no-any-return]
     return None
 
 

@@ -26,7 +26,7 @@ from embzoo.evaluation.outcomes import (
 from embzoo.evaluation.sets import EvalSet, SetsLike, Suite, load_suite
 from embzoo.evaluation.task import Policy, PolicyOptions, Vocabulary
 from embzoo.model.model import Model
-from embzoo.registry.home import LATEST
+from embzoo.registry.home import LATEST, zip_of
 from embzoo.registry.registry import RegistryLike, load
 from embzoo.registry.scores import Score, add_scores, read_scores
 from embzoo.runtime.job import Job
@@ -127,7 +127,9 @@ def stored_scores(home: Path, model_id: str, suite: Suite) -> list[Score] | None
 
 def _store(model: Model, scores: list[Score], results: "dict[str, Answered]") -> None:
     details = {name: pack(result.outcome) for name, result in results.items()}
-    if model.home:
+    if model.home and zip_of(model.home):
+        warn("The scores are not stored, as the registry is a zip file.")
+    elif model.home:
         add_scores(model.home, model.id, scores, details)
 
 

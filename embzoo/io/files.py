@@ -163,7 +163,11 @@ class InputFile:
 
     @contextmanager
     def open(
-        self, encoding: str | None = None, threads: int = 1, remedy: str = ENCODING_REMEDY
+        self,
+        encoding: str | None = None,
+        threads: int = 1,
+        remedy: str = ENCODING_REMEDY,
+        unpack: bool = True,
     ) -> Iterator[OpenFile]:
         """Any failure to read or decode the file, while it is open, becomes a `FileError`."""
         from xopen import xopen
@@ -177,7 +181,7 @@ class InputFile:
                     stream = stack.enter_context(_unpacked_by_xz(raw, threads))
                 else:
                     raw = stack.enter_context(self._open_raw())
-                    stream = stack.enter_context(xopen(raw, "rb", threads=0))
+                    stream = stack.enter_context(xopen(raw, "rb", threads=0)) if unpack else raw
                 buffered = io.BufferedReader(cast(Any, stream), HEAD_BYTES)
                 yield OpenFile(self.name, encoding, buffered, raw, self.size)
         except UnicodeError as error:

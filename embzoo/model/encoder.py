@@ -20,7 +20,7 @@ from embzoo.contracts.catalog import installed
 from embzoo.contracts.hooks import PROJECT
 from embzoo.contracts.roles import CorpusStage, Tokenizer
 from embzoo.errors import QueryError, SpecError, warn
-from embzoo.runtime.job import Listener
+from embzoo.runtime.job import Job, Listener
 
 _REMEMBERED_CHUNKS = 1 << 17
 _PARTS = re.compile(r"(?<=\w)(?:-|\.(?!\d))(?=\w)")
@@ -74,6 +74,16 @@ class Encoder:
         words = [list(chain.from_iterable(lines[a:b])) for a, b in pairwise(ends)]
         return [[word.lower() for word in text] for text in words] if self.caseless else words
 
+    def encode(self, chunks: Corpus, job: Job) -> Corpus:
+        """A whole corpus as `tokenize` would cut it. Words without a vector leave holes."""
+        corpus = chunks.with_job(job).map_words(self._cut.__wrapped__)  # type: ignore[attr-defined]
+        for step in self._steps:
+            is_stage = "repeatable" in step
+            corpus = _installed(step).apply(corpus, job) if is_stage else _joined(corpus, step, job)
+        if self.caseless and not all(word == word.lower() for word in corpus.words):
+            corpus = corpus.map_words(lambda word: [word.lower()])
+        return corpus.keep([word in self.index for word in corpus.words])
+
     def respell(self, word: str) -> str | None:
         """The known word that a typed one becomes, if it loses no symbol: `C++` is not `c`."""
         with suppress(QueryError):  # a plugin may be gone
@@ -107,12 +117,15 @@ class Encoder:
                 warn(f"{str(error).partition('. ')[0]}, so words are looked up as they are.")
         return found
 
+    @cached_property
+    def _steps(self) -> list[Any]:
+        """The passes of phrases and the rewriting stages, in order."""
+        stages = [(stage["after_round"] + 0.5, stage) for stage in self._stages[1:]]
+        return [step for _, step in sorted([*self._passes.items(), *stages], key=itemgetter(0))]
+
     def _rewritten(self, lines: Lines, strict: bool) -> Lines:
         """Lines after the phrases and rewriting stages. Tokens may be spelled so already."""
-        steps: list[tuple[float, Any]] = [
-            (stage["after_round"] + 0.5, stage) for stage in self._stages[1:]
-        ]
-        for _, step in sorted([*self._passes.items(), *steps], key=itemgetter(0)):
+        for step in self._steps:
             if "repeatable" not in step:
                 lines = [_join(line, step) for line in lines]
                 continue
@@ -207,6 +220,29 @@ def _join(tokens: list[str], joins: Mapping[tuple[str, str], str]) -> list[str]:
             joined.append(token)
             free = True
     return joined
+
+
+def _joined(corpus: Corpus, joins: Mapping[tuple[str, str], str], job: Job) -> Corpus:
+    """`_join` on a whole stream."""
+    corpus, size = corpus.punctuated(), len(corpus.words)
+    index = dict(zip(corpus.words, count()))
+    known = {index[a] * size + index[b]: w for (a, b), w in joins.items() if {a, b} <= index.keys()}
+    keys = np.array([*sorted(known), size * size])
+    ids = np.array(
+        [index.setdefault(known[key], len(index)) for key in keys[:-1].tolist()], np.int32
+    )
+    spool, counts = job.spool(np.int32), np.zeros(len(index), np.int64)
+    for start, stop in corpus.line_spans:
+        part = corpus.tokens[start:stop].astype(np.int64)
+        pairs = np.where((part[:-1] >= 0) & (part[1:] >= 0), part[:-1] * size + part[1:], -1)
+        places = keys.searchsorted(pairs)
+        at = np.flatnonzero(keys[places] == pairs)
+        run_starts = np.maximum.accumulate(np.where(np.diff(at, prepend=-2) > 1, at, 0))
+        at = at[(at - run_starts) % 2 == 0]
+        part[at] = ids[places[at]]
+        spool.append(part := np.delete(part, at + 1).astype(np.int32))
+        counts += np.bincount(part[part >= 0], minlength=len(index))
+    return corpus.with_tokens(list(index), counts, spool.finish())
 
 
 def _symbols(word: str) -> list[str]:

@@ -103,6 +103,21 @@ class Space:
                 raise UnknownWordError(f"The model has no vector for {word!r}.{hint}")
         return np.array([self.index[word] for word in words], np.int64)
 
+    def count(self, word: str) -> int | None:
+        """A word's occurrences in the corpus; `None` for imported vectors."""
+        return None if self.counts is None else int(self.counts[self.rows([word])[0]])
+
+    def frequent(self, min_count: int) -> list[str]:
+        """The words that occur at least so often, as for `candidates=`."""
+        if self.counts is None or self.counts.max() < min_count:
+            cause = (
+                "Imported vectors have no counts"
+                if self.counts is None
+                else "No word is so frequent"
+            )
+            raise QueryError(f"{cause}. Leave out --min-count {min_count}.")
+        return [self.words[row] for row in np.flatnonzero(self.counts >= min_count).tolist()]
+
     def restricted(self, words: Iterable[str]) -> "Space":
         """A space of only these words."""
         kept = np.zeros(len(self), np.bool_)

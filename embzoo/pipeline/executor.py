@@ -119,6 +119,12 @@ class Executor:
             self._held[node.key or node] = self.run(node)
         return self._held[node.key or node].trace
 
+    def hold(self, documents: Any) -> Node:
+        """A node without a key for documents that are at hand, as `read_text_of` has them."""
+        source = Node(None, lambda steps: documents, (), type(documents), local=True)
+        self._held[source] = Result(documents, {})
+        return Node(None, _same, (source,))
+
     def charge(self, trace: Trace) -> list[StepRecord]:
         """The steps for a manifest. Of several models that share a step, the first pays for it."""
         steps = [_as_cached(s) if tag in self._charged else s for tag in trace for s in trace[tag]]
@@ -175,6 +181,10 @@ def open_executor(
     with scratch_folder(registry.home) as path, open_job(path, threads, memory, listener) as job:
         clear_debris(registry.home)
         yield Executor(registry, job, cache)
+
+
+def _same(steps: Steps, value: Any) -> Any:
+    return value
 
 
 def repeat_notes(step: StepRecord, listener: Listener) -> None:

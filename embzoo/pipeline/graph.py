@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import Any
@@ -38,6 +39,8 @@ from embzoo.pipeline.executor import Executor, Node, last_facts
 from embzoo.pipeline.recipe import Binder, Bound, Recipe, spec_of
 from embzoo.spec.grammar import spell
 from embzoo.spec.plan import Plan, plan_postprocessors
+
+_MOST_RELATIVE_PATHS = 1000
 
 
 def node_key(
@@ -96,7 +99,15 @@ def read_text_of(source: Source, executor: Executor) -> Text:
     trace = executor.describe(node)
     facts = {k: v for steps in trace.values() for step in steps for k, v in step["facts"].items()}
     content = Node(facts["sha256"], operations.identity, (node,))
-    return Text(content, source.description | facts, trace)
+    if key is None and executor.cache.enabled:  # it cannot be read again, and studies need it
+        key = key_of("text", facts["sha256"])
+        executor.cache.store(key, Documents, executor.run(node).value, trace, executor.job)
+    places: dict[str, Any] = {"cache_key": key} if key else {}
+    paths = source.description.get("paths", [])
+    with suppress(ValueError):  # on another drive
+        if source.description["source"] == "files" and len(paths) <= _MOST_RELATIVE_PATHS:
+            places["relative_paths"] = [os.path.relpath(p, executor.registry.home) for p in paths]
+    return Text(content, source.description | facts | places, trace)
 
 
 def stored_node(model: Model) -> Node:

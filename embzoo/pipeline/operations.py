@@ -119,7 +119,7 @@ def prepare(stages: Sequence[Bound], seed: int, steps: Steps, documents: Documen
             if is_tokenizer := isinstance(stage, Tokenizer):
                 marking = any(getattr(b.stage, "reads_punctuation", False) for b in stages)
                 result = before.map_words(checked_tokenizer(stage, marking))
-                stage.check(result)
+                stage.check_words(result)
             else:
                 result = stage.apply(before, job)
             corpus = checked_corpus(stage, before, result)

@@ -15,7 +15,7 @@ import numpy as np
 
 from embzoo.arrays import Floats
 from embzoo.display import visible
-from embzoo.errors import DataError, EmbzooError
+from embzoo.errors import DataError, EmbzooError, QueryError
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -99,6 +99,11 @@ def check_picture(path: str | os.PathLike[str]) -> str:
     return kind
 
 
+def check_rows(count: int, most: int, noun: str) -> None:
+    if count > most:
+        raise QueryError(f"A picture holds up to {most} {noun}. Ask for fewer.")
+
+
 def save(figure: Figure, path: str | os.PathLike[str]) -> None:
     """Write the picture in the format that its suffix names."""
     write_result(path, _render(figure, check_picture(path), {"Creator": _MARK}), _MARK.encode())
@@ -174,16 +179,20 @@ def label_points(
         specks = spot + (anchors - spot)[:, None] * np.linspace(0.2, 1, 9)[:, None]
         lines = np.concatenate([specks - 1, specks + 1], axis=2)
         crossed = _overlaps(lines.reshape(-1, 4), taken[len(spots) :]).reshape(len(gaps), -1)
-        best = np.argmin(10 * (_overlaps(boxes, taken) + outside + crossed.sum(1)) + gaps)
+        # A name that is about as near to another point would pass for that point's.
+        outside_by = np.maximum(np.abs(centres[:, None] - spots) - half, 0)
+        is_unclear = (np.linalg.norm(outside_by, axis=2) < gaps[:, None] + _GAPS[0]).sum(1) > 1
+        costs = 10 * (_overlaps(boxes, taken) + outside + crossed.sum(1)) + gaps
+        best = np.argmin(costs + is_unclear * np.where(gaps > _GAPS[0], 8, 60))
         centre, anchor = axes.transData.inverted().transform(
             np.array([centres[best], anchors[best]]) / scale
         )
         text.set_position(centre)
         taken = np.vstack([taken, boxes[best]])
-        if gaps[best] > _GAPS[0]:
+        if gaps[best] > _GAPS[0] or is_unclear[best]:
             taken = np.vstack([taken, lines[best]])
             line = np.transpose([point, anchor])
-            axes.plot(*line, color=MUTED, lw=0.4, zorder=1, scalex=False, scaley=False)
+            axes.plot(*line, color=MUTED, lw=0.6, zorder=1, scalex=False, scaley=False)
 
 
 def _overlaps(boxes: Floats, others: Floats) -> Floats:

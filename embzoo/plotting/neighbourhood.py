@@ -25,7 +25,7 @@ _MAJORIZATIONS = 200
 def plot_neighbourhood(
     model: Space, words: str | Sequence[str], path: str | os.PathLike[str], topn: int = 10
 ) -> None:
-    """Draw each word among its `topn` neighbours. Words near in the model lie near on the page."""
+    """Draw each word among its `topn` neighbours."""
     check_picture(path)
     queries = list(dict.fromkeys([words] if isinstance(words, str) else words))
     if not 1 <= len(queries) * (min(topn, len(model)) + 1) <= MOST_WORDS:
@@ -38,7 +38,8 @@ def plot_neighbourhood(
     vectors = model.unit_rows(model.rows(shown))
     cosines = (vectors @ vectors.T).astype(np.float64)
     owners = cosines[: len(queries)].argmax(0)
-    points = flatten(np.sqrt(np.clip(2 - 2 * cosines, 0, None)))
+    distances = np.sqrt(np.clip(2 - 2 * cosines, 0, None))
+    points = flatten(distances)
     colours = [COLOURS[owner % len(COLOURS)] for owner in owners]
 
     width = max(6.5, 1.1 * len(shown) ** 0.5)
@@ -49,10 +50,8 @@ def plot_neighbourhood(
         asked = np.arange(len(shown)) < len(queries)
         axes.scatter(points[:, 0], points[:, 1], c=colours, s=np.where(asked, 60, 20), zorder=3)
         axes.set_title("Neighbours of " + label(", ".join(queries), 55))
-        figure.supxlabel(
-            "Distances approximate those between the unit vectors.", color=MUTED, size=8
-        )
-        axes.set_axis_off()
+        figure.supxlabel(_caption(distances, points), color=MUTED, size=8)
+        axes.set(xticks=[], yticks=[], xlabel="MDS dimension 1", ylabel="MDS dimension 2")
         axes.set_aspect("equal", "datalim")
         axes.margins(0.08)
         styles = [
@@ -61,6 +60,18 @@ def plot_neighbourhood(
         ]
         label_points(axes, points, shown, styles)
         save(figure, path)
+
+
+def _caption(distances: Floats, points: Floats) -> str:
+    """Two dimensions keep only some of the distances, so the picture says how much."""
+    pairs = np.triu_indices(len(points), 1)
+    true, drawn = distances[pairs], np.linalg.norm(points[:, None] - points, axis=2)[pairs]
+    if len(points) <= 3 or not (true.std() and drawn.std()):
+        return "Multidimensional scaling."
+    return (
+        "Multidimensional scaling. Distances on the page explain "
+        f"{np.corrcoef(true, drawn)[0, 1] ** 2:.0%} of the variance of the true ones."
+    )
 
 
 def flatten(distances: Floats) -> Floats:

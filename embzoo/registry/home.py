@@ -7,6 +7,7 @@ import shutil
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from unicodedata import normalize
 
@@ -15,14 +16,20 @@ from embzoo.model.folder import MANIFEST, MODELS, WORDS, read_plain
 from embzoo.model.manifest import ID_LENGTH, ID_PATTERN
 
 NAMES, TAGS, SCORES, CACHE, TMP = "names", "tags", "scores", "cache", "tmp"
-LOCATIONS = "locations"
-_PARTS = (MODELS, NAMES, TAGS, SCORES, LOCATIONS, CACHE, TMP)
+LOCATIONS, TEXTS = "locations", "texts"
+_FROM_ZIP = ".unpacked"
+_PARTS = (MODELS, NAMES, TAGS, SCORES, LOCATIONS, TEXTS, CACHE, TMP)
 LATEST, STAMP = "latest", ".stamp"
 ID = re.compile(ID_PATTERN)
 _SYSTEM_FILES = ("lost+found", "desktop.ini", "Thumbs.db")
 # Users add files to a registry, so only what embzoo named is ever deleted from it.
 _SCRATCH = re.compile("[0-9a-f]{32}")
 _LOCK = re.compile(r"([0-9a-f]{32}|[0-9a-f]{64}|registry|scores)\.lock")
+_STORED = re.compile(
+    rf"(?:\A|/)({MODELS}/{ID_PATTERN.strip('^$')}/\w[\w.]*|"
+    rf"(?:{NAMES}|{TAGS}|{SCORES}|{TEXTS})/\w[\w.+@=-]*|{LATEST})\Z"
+)
+_MAX_EXPANSION = 1000
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
@@ -30,6 +37,8 @@ def find_home(path: str | os.PathLike[str] | None) -> Path:
     """The folder given, else `$EMBZOO_HOME`, else the user's data folder."""
     if chosen := path or os.environ.get("EMBZOO_HOME"):
         home = Path(chosen).expanduser().absolute()
+        if home.suffix.lower() == ".zip" and not home.is_dir():
+            return _unpacked(home)
     else:
         from platformdirs import user_data_path
 
@@ -43,6 +52,61 @@ def find_home(path: str | os.PathLike[str] | None) -> Path:
     if chosen:
         _refuse_foreign_folder(home)
     return home
+
+
+def _unpacked(archive: Path) -> Path:
+    try:
+        status = archive.stat()
+    except OSError as error:
+        raise RegistryError(f"Cannot read the registry {archive}: {error.strerror}.") from error
+    return _unpacked_version(archive, status.st_size, status.st_mtime_ns)
+
+
+@cache
+def _unpacked_version(archive: Path, *version: int) -> Path:
+    """A registry's zip file in a folder that lasts as long as the process."""
+    import atexit
+    import tempfile
+
+    atexit.register(delete, home := Path(tempfile.mkdtemp(prefix="embzoo-")))
+    unzip_registry(archive, home)
+    (home / _FROM_ZIP).write_bytes(os.fsencode(archive))
+    return home
+
+
+def unzip_registry(archive: Path, home: Path) -> None:
+    """Only what is named as a registry's files are is unpacked, so nothing lands elsewhere."""
+    from zipfile import ZipFile
+
+    from embzoo.io.files import InputFile, zip_members
+
+    found = [(_STORED.search(m.name), m) for m in zip_members(str(archive), cache(ZipFile))]
+    members = {name[1]: member for name, member in found if name and "__MACOSX/" not in member.name}
+    if not any(name.endswith(MANIFEST) for name in members):
+        raise RegistryError(f"{archive} holds no models. `embzoo copy` makes such a zip file.")
+    size = sum(member.size for member in members.values())
+    if size > min(_MAX_EXPANSION * archive.stat().st_size, shutil.disk_usage(home).free):
+        raise RegistryError(f"{archive} would unpack to {size:,} bytes, which is too much.")
+    for name, member in members.items():
+        (home / name).parent.mkdir(parents=True, exist_ok=True)
+        source = InputFile.within(str(archive), str(archive), member)
+        with source.open(unpack=False) as file, (home / name).open("wb") as copy:
+            shutil.copyfileobj(file.stream, copy)
+
+
+def zip_of(home: Path) -> Path | None:
+    """The zip file that a home was unpacked from."""
+    with suppress(OSError, ValueError):
+        return Path(os.fsdecode(read_plain(home / _FROM_ZIP)))
+    return None
+
+
+def refuse_change(home: Path) -> None:
+    if archive := zip_of(home):
+        raise RegistryError(
+            f"The registry {archive} is a zip file, which can only be read. Unpack it, or copy "
+            f"from it: embzoo copy MODEL FOLDER --registry {archive.name}"
+        )
 
 
 def _refuse_foreign_folder(home: Path) -> None:
@@ -180,6 +244,7 @@ def try_lock(path: Path, blocking: bool = False, tidy: bool = True) -> Iterator[
 @contextmanager
 def changing(home: Path) -> Iterator[None]:
     """Take the turn to add, remove or label a model. Readers never wait for it."""
+    refuse_change(home)
     with writing(home), locked(home / TMP / "registry"):
         yield
 

@@ -23,12 +23,13 @@ from embzoo.corpus.tables import Mode
 from embzoo.errors import CorpusError, DataError, EmbzooError, RegistryError
 from embzoo.hashing import key_of
 from embzoo.io.files import content_hash
+from embzoo.io.tables import is_frame
 from embzoo.model.folder import MODELS, read_manifest, read_plain
 from embzoo.model.formats import VectorFile
 from embzoo.model.importing import content_key, format_of, limited
 from embzoo.model.manifest import Manifest, StageRecord
 from embzoo.model.model import Model
-from embzoo.registry.home import LOCATIONS, write_atomically
+from embzoo.registry.home import LOCATIONS, TEXTS, write_atomically
 from embzoo.registry.listing import Listing
 from embzoo.registry.storing import is_whole
 from embzoo.runtime.job import Listener
@@ -37,23 +38,39 @@ from embzoo.spec.grammar import parse
 from embzoo.spec.plan import join, resolve
 
 MAX_GENERATIONS = 100
+KEPT_COLUMN = "(text)"
 _SYSTEM_FOLDERS = (Path("/proc"), Path("/sys"))
 
 
-def recorded_source(home: Path, manifest: Manifest, given: CorpusLike = None) -> Source:
+def recorded_source(
+    home: Path, manifest: Manifest, given: CorpusLike = None, all_metadata: bool = False
+) -> Source:
     """A model's corpus, where it was last seen or as `given`, to be read as it was then."""
     recorded = manifest["corpus"] or {}
+    if given is None and (kept := kept_text(home, recorded.get("sha256"))).is_file():
+        return find_source(kept, Mode(all_metadata, as_release_1=True), text_column=KEPT_COLUMN)
     if given is None and recorded.get("source") != "demo":
         match recorded:
             case {"source": "named", "paths": [str(name)]} if name.isalnum():
                 refuse_special(name)
                 given = name
             case _:
-                given = _paths(
-                    home, manifest, recorded.get("sha256"), recorded.get("paths"), "CORPUS"
-                )
-    mode = Mode(as_release_1="reader" not in recorded)
-    return find_source(given, mode, **_options(recorded, Reading.__annotations__))
+                relative = recorded.get("relative_paths")
+                moved = [
+                    os.path.normpath(home / str(path))
+                    for path in (relative if isinstance(relative, list) else ())
+                ]
+                candidates = [recorded.get("paths"), moved]
+                given = _paths(home, manifest, recorded.get("sha256"), candidates, "CORPUS")
+    options = _options(
+        recorded, ("text_column", "where") if is_frame(given) else Reading.__annotations__
+    )
+    return find_source(given, Mode(all_metadata, as_release_1="reader" not in recorded), **options)
+
+
+def kept_text(home: Path, sha256: object) -> Path:
+    """Where `copy --with-text` puts a corpus."""
+    return home / TEXTS / f"{key_of(sha256)}.jsonl.gz"
 
 
 def recorded_file(home: Path, manifest: Manifest, given: Any = None) -> VectorFile:
@@ -61,7 +78,7 @@ def recorded_file(home: Path, manifest: Manifest, given: Any = None) -> VectorFi
     recorded = manifest["imported"]
     options = _options(recorded, ("encoding", "unicode_errors") + ("format",) * (given is None))
     options["limit"] = recorded.get("limit")
-    given = given or _paths(home, manifest, manifest["id"], [recorded.get("path")], "FILE")
+    given = given or _paths(home, manifest, manifest["id"], [[recorded.get("path")]], "FILE")
     paths = [given] if isinstance(given, str | os.PathLike) else given
     if not isinstance(paths, list) or len(paths) != 1:
         raise DataError(f"The model {manifest['id']} was imported from one file. Give that file.")
@@ -76,9 +93,9 @@ def remember_location(home: Path, content: str, paths: list[str]) -> None:
 
 
 def _paths(
-    home: Path, manifest: Manifest, content: object, recorded: object, what: str
+    home: Path, manifest: Manifest, content: object, recorded: list[Any], what: str
 ) -> list[str]:
-    candidates = [recorded]
+    candidates = list(recorded)
     with suppress(OSError, ValueError):
         candidates.insert(0, msgspec.json.decode(read_plain(home / LOCATIONS / key_of(content))))
     problem = "was not made from a file that its manifest names"
@@ -87,7 +104,7 @@ def _paths(
         if listed and all(isinstance(path, str) and Path(path).is_absolute() for path in listed):
             if (gone := next(filterfalse(_exists, listed), None)) is None:
                 return listed
-            problem = f"was made from {gone}, now gone"
+            problem = f"was made from {gone}, now gone" if paths is recorded[0] else problem
     raise CorpusError(
         f"The model {manifest['id']} {problem}. Say where it is: "
         f"embzoo rebuild {manifest['id']} {what} "

@@ -1,51 +1,36 @@
-"""What changed between two models: align them, and rank the words by how far they moved."""
-
-from __future__ import annotations
+"""What changed between two models' texts or, without those, between their vectors."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from itertools import compress
-from textwrap import shorten
-from typing import TYPE_CHECKING, get_args
+from typing import Literal, Unpack, get_args
 
 import numpy as np
 
 from embzoo.arrays import Floats
 from embzoo.building import apply
-from embzoo.errors import EmbzooError, QueryError, UnknownWordError, check_count
+from embzoo.corpus.sources import CorpusLike
+from embzoo.errors import CorpusError, QueryError, UnknownWordError, check_count
 from embzoo.model.model import Model
 from embzoo.model.space import Space
-from embzoo.pipeline.executor import Steps, open_executor
-from embzoo.plotting.figures import (
-    COLOURS,
-    FAINT,
-    INK,
-    MUTED,
-    check_picture,
-    label,
-    label_points,
-    new_figure,
-    save,
-)
-from embzoo.registry.registry import Registry, RegistryLike, load
-from embzoo.runtime.job import Listener, WarningListener
-from embzoo.studies.agreement import (
-    FEWEST_WORDS,
-    Agreement,
-    Criterion,
-    change_scores,
-    check_worthwhile,
-    compare,
-    shuffled_pair,
-)
+from embzoo.pipeline.executor import Executor, Steps
+from embzoo.pipeline.graph import Text, lay_out
+from embzoo.pipeline.recipe import Binder, make_recipe
+from embzoo.plotting.differences import Difference, plot_differences
+from embzoo.plotting.figures import check_picture, check_rows
+from embzoo.registry.inputs import checked_spec
+from embzoo.registry.registry import load
+from embzoo.runtime.job import Job
+from embzoo.studies.alignment import Alignment, shortfalls
+from embzoo.studies.contrast import NEIGHBOURS_SHOWN, points_of, run_tests
+from embzoo.studies.groups import Clusters, Groups, clusters_of
+from embzoo.studies.text import ModelText, Session, open_study, text_of
+from embzoo.studies.usage import FDR, FEWEST_CLUSTERS, Usage, WordTest, ranked
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-CHANCE_SCORE = 6.0
-"""A score that words of two random halves of one corpus seldom reach."""
-NEIGHBOURS_SHOWN = 10
+Criterion = Literal["both", "cosine", "overlap"]
+FEWEST_WORDS = 30
+_TYPICAL_SAMPLE = 1000
 
 
 @dataclass(frozen=True)
@@ -54,10 +39,14 @@ class Change:
 
     word: str
     score: float | None
-    """Standard deviations by which it moved more than similar words; `None` if it is too rare."""
+    """The effect; without text, how far its agreement falls short. `None` if it is too rare."""
     changed: bool
-    """Whether the score is above the threshold."""
+    """Whether q is at most the threshold. Never without text."""
+    effect: float | None
+    p: float | None
+    q: float | None
     cosine: float
+    """After a rotation that was fitted to other words."""
     overlap: float
     counts: tuple[int | None, ...]
     neighbours: tuple[list[str], ...]
@@ -75,16 +64,17 @@ class Typical:
 class Drift:
     models: tuple[str, str]
     shared: int
-    """The words that both models have; all of them serve to align."""
+    """The words that both models have."""
     judged: int
     """Those of them that are frequent enough in both to be ranked."""
     overlap_neighbours: int
     typical: Typical
-    control: Typical | None
-    """The same between two random mixtures of the corpora."""
-    threshold: float
+    control: None
+    clustered_by: str | None
+    """What was permuted; `None` if the vectors alone were compared."""
+    threshold: float | None
+    """The false discovery rate."""
     changed: int
-    """How many judged words score above the threshold."""
     words: list[Change]
     aligned: str | None
     """The id of the second model turned into the first's space, if it was stored."""
@@ -98,19 +88,19 @@ def drift(
     topn: int = 20,
     by: Criterion = "both",
     min_count: int = 20,
+    cluster: str | None = None,
     control: bool | None = None,
+    corpora: Sequence[CorpusLike] = (),
     store: str | None = None,
     plot: str | os.PathLike[str] | None = None,
     seed: int = 0,
-    threads: int | None = None,
-    registry: RegistryLike = None,
-    listener: Listener | None = None,
+    **session: Unpack[Session],
 ) -> Drift:
     """The `topn` words that changed most between two models, or else the `words` given.
 
-    A word is scored against similar words of a control: two builds on the same documents, split
-    at random. Unless `control` says otherwise, that is done where the corpora are at hand and not
-    large. Without one, words are scored against each other, which hides a change common to most.
+    The two texts are compared as `contrast` compares groups, in a model of both. `corpus`, or one
+    of `corpora` for each, says where they are now. Imported vectors, models of one text, and any
+    with `control=False` are compared by their vectors alone, ranked `by` a measure.
     `store` names a child of `second` that is turned into the space of `first`.
     """
     asked = [words] if isinstance(words, str) else list(words)
@@ -119,74 +109,155 @@ def drift(
     check_count(topn, "word")
     if plot is not None:
         check_picture(plot)
-        check_size(len(asked) or topn)
+        check_rows(len(asked) or topn, 60, "words")
     titles = [model if isinstance(model, str) else model.id for model in (first, second)]
-    a, b = load(first, registry=registry), load(second, registry=registry)
-    home, tell = Registry(registry or b.home), (listener or WarningListener()).noted
-    home.check_name(store)
-    asked = list(dict.fromkeys(b.respell(a.respell(asked, tell), tell)))
-    shared = _shared_words([a, b], titles, asked)
-    rarest = np.minimum(*(side.embedding.estimated_counts[side.rows(shared)] for side in (a, b)))
-    wanted = (rarest >= min_count) | np.fromiter(map(set(asked).__contains__, shared), bool)
-
-    with open_executor(home, threads, cache=False, listener=listener) as executor:
-        real, chance = compare(a, b, shared, wanted, min_count, executor.job), None
-        try:
-            if control is None:
-                check_worthwhile([a, b])
-            if control is not False:
-                with Steps(executor.job).run("control", seed) as job:
-                    one, other = shuffled_pair([a, b], executor.quiet(), job)
-                    # The words of the real pair, since a rotation and an overlap depend on them.
-                    kept = np.array([word in one and word in other for word in shared])
-                    both = list(compress(shared, kept))
-                    chance = compare(one, other, both, wanted[kept], min_count, job)
-        except EmbzooError as error:
-            if control:
-                raise
-            tell(f"Going on without a control. {error}")
-
-    if a.counts is None or b.counts is None:
-        tell("A model has no corpus counts, so its words are taken to be in order of frequency.")
-    if chance is None:
-        tell("Without a control, a change that is common to most words does not show.")
-    threshold = CHANCE_SCORE
-    if chance:
-        threshold = max(threshold, float(np.nanmax(change_scores(chance, chance, by))))
-    scores = change_scores(real, chance or real, by)
-    judged = int(real.frequent.sum())
-    ranked = np.argsort(-scores, kind="stable")[: min(topn, judged)].tolist()
-    rows = [real.words.index(word) for word in asked] or ranked
-    shown = [real.words[row] for row in rows]
-    neighbours = [_neighbours(side, shown, min_count) for side in (a, b)]
-    changes = [
-        Change(
-            word=word,
-            score=float(scores[row]) if real.frequent[row] else None,
-            changed=bool(scores[row] > threshold),
-            cosine=float(real.cosine[row]),
-            overlap=float(real.overlap[row]),
-            counts=(_count(a, word), _count(b, word)),
-            neighbours=tuple(near),
+    a = load(first, registry=session.get("registry"))
+    with open_study(second, **session) as (b, executor):
+        home, tell = executor.registry, executor.job.listener.noted
+        home.check_name(store)
+        asked = list(dict.fromkeys(b.respell(a.respell(asked, tell), tell)))
+        shared = _shared_words([a, b], titles, asked)
+        counts = np.array([side.embedding.estimated_counts[side.rows(shared)] for side in (a, b)])
+        order = np.argsort(-counts.min(0), kind="stable")
+        shared, counts = [shared[row] for row in order.tolist()], counts[:, order]
+        if (judged := int((counts.min(0) >= min_count).sum())) < FEWEST_WORDS:
+            raise QueryError(
+                f"Only {judged} words occur {min_count:,} times or more in both corpora, and "
+                f"a comparison takes {FEWEST_WORDS}. Lower --min-count, or use more text."
+            )
+        alignment = Alignment(a, b, shared, judged, executor.job)
+        index = dict(zip(shared, range(len(shared)), strict=True))
+        tests, clustered_by = dict[str, WordTest](), None
+        if _uses_text([a, b], control, tell):
+            texts = _texts([a, b], corpora, cluster is not None, executor, session)
+            with Steps(executor.job).run("permute") as job:
+                usage = _joint_usage(a, texts, titles, cluster, executor, job)
+                found = ranked(run_tests(usage, asked, min_count, seed, job))
+            tests, clustered_by = (
+                {t.word: t for t in found if t.word in index},
+                usage.design.clustered_by,
+            )
+            scores = {word: test.effect for word, test in tests.items()}
+            sample = alignment.overlaps(np.arange(judged)[:: -(-judged // _TYPICAL_SAMPLE)])
+            points = points_of(list(tests.values()))
+        else:
+            sample = alignment.overlaps(np.arange(judged))
+            lost = shortfalls(_agreement(alignment.cosines[:judged], sample, by))
+            scores = {shared[row]: float(lost[row]) for row in np.argsort(-lost, kind="stable")}
+            points = {
+                shared[row]: (counts[:, row].sum(), lost[row], False) for row in range(judged)
+            }
+        shown = asked or list(scores)[:topn]
+        rows = np.array([index[word] for word in shown], np.int64)
+        near = [_neighbours(side, shown, min_count) for side in (a, b)]
+        figures = zip(
+            shown,
+            alignment.cosines[rows].tolist(),
+            alignment.overlaps(rows).tolist(),
+            *near,
+            strict=True,
         )
-        for row, word, *near in zip(rows, shown, *neighbours, strict=True)
-    ]
+        changes = [
+            Change(
+                word, scores.get(word), test.changed, test.effect, test.p, test.q, cosine, overlap,
+                (a.count(word), b.count(word)), tuple(neighbours),
+            )
+            for word, cosine, overlap, *neighbours in figures
+            for test in [tests.get(word) or WordTest(word, rows[:0])]
+        ]  # fmt: skip
+    if plot is not None:
+        table = [Difference(c.word, c.q, list(c.neighbours)) for c in changes]
+        measure = [] if tests else ["agreement below that of equally frequent words"]
+        plot_differences(
+            "Change from {} to {}".format(*titles), titles, points, table, plot, *measure
+        )
     aligning = f"align-model=[{a.id if a.id in home else a.folder}]"
-    result = Drift(
+    return Drift(
         models=(a.id, b.id),
         shared=len(shared),
-        judged=judged,
-        overlap_neighbours=real.neighbours,
-        typical=_typical(real),
-        control=_typical(chance) if chance else None,
-        threshold=threshold,
-        changed=int((scores > threshold).sum()),
+        judged=sum(score is not None for score in scores.values())
+        if tests and not asked
+        else judged,
+        overlap_neighbours=alignment.neighbours,
+        typical=Typical(float(np.median(alignment.cosines[:judged])), float(np.median(sample))),
+        control=None,
+        clustered_by=clustered_by,
+        threshold=FDR if clustered_by else None,
+        changed=sum(test.changed for test in tests.values()),
         words=changes,
         aligned=None if store is None else apply(b, aligning, name=store, registry=home).id,
     )
-    if plot is not None:
-        plot_drift(result, titles, np.column_stack([real.count, scores]), rows, plot)
-    return result
+
+
+def _agreement(cosines: Floats, overlaps: Floats, by: Criterion) -> Floats:
+    root = np.sqrt(overlaps)  # which evens out the noise of a share
+    return {"cosine": cosines, "overlap": root, "both": (cosines + root) / 2}[by]
+
+
+def _uses_text(models: list[Model], control: bool | None, tell: Callable[[str], object]) -> bool:
+    corpora = [model.manifest["corpus"] for model in models]
+    if control is False:
+        reason = "As asked,"
+    elif not (corpora[0] and corpora[1]):
+        reason = "Imported vectors have no text, so"
+    elif corpora[0].get("sha256") == corpora[1].get("sha256"):
+        reason = "The models have the same corpus, so"
+    else:
+        return True
+    if control:
+        raise CorpusError(f"{reason} there is nothing to test. Leave out --control.")
+    tell(f"{reason} only the vectors are compared. That ranks the words, and tests none.")
+    return False
+
+
+def _texts(
+    models: list[Model],
+    corpora: Sequence[CorpusLike],
+    metadata: bool,
+    executor: Executor,
+    session: Session,
+) -> list[ModelText]:
+    """Each model's text, from whichever of the given corpora is its own, or as recorded."""
+    texts = []
+    given = [*corpora, *[session.get("corpus")] * (session.get("corpus") is not None)]
+    for model in models:
+        errors = []
+        for corpus in [*given, *[None] * (len(given) < 2)]:
+            try:
+                texts.append(text_of(model, executor, metadata, **(session | {"corpus": corpus})))
+                break
+            except CorpusError as error:
+                errors.append(error)
+        else:
+            raise errors[0]
+    return texts
+
+
+def _joint_usage(
+    model: Model,
+    texts: list[ModelText],
+    titles: list[str],
+    cluster: str | None,
+    executor: Executor,
+    job: Job,
+) -> Usage:
+    """Both texts in a model of both. The model of one would fit that one better."""
+    sizes = [len(text.documents) for text in texts]
+    groups = Groups(titles, np.arange(2).repeat(sizes))
+    one, other = (clusters_of(text, np.zeros(len(text.documents), int), cluster) for text in texts)
+    clusters = Clusters("blocks", None)
+    if one.of_documents is not None and other.of_documents is not None:
+        ids = np.append(one.of_documents, one.of_documents.max() + 1 + other.of_documents)
+        clusters = Clusters(" and ".join(dict.fromkeys([one.kind, other.kind])), ids)
+    if cluster is None and min(sizes) < FEWEST_CLUSTERS:
+        clusters = Clusters("blocks", None)
+    both = texts[0].documents.joined(texts[1].documents, job)
+    manifest = model.manifest
+    spec = checked_spec((manifest.get("history") or [model.spec])[0], manifest["stages"])
+    recipe = make_recipe(spec, "text", Binder(executor.registry), manifest["seed"])
+    text = Text(replace(executor.hold(both), key=both.describe(job)["sha256"]))
+    space = Space(executor.quiet().run(lay_out(recipe, text, executor).node).value)
+    return Usage(space, ModelText(both, False), groups, clusters, job)
 
 
 def _shared_words(models: list[Model], titles: list[str], asked: list[str]) -> list[str]:
@@ -217,71 +288,3 @@ def _neighbours(space: Space, words: list[str], min_count: int) -> list[list[str
     pool = compress(space.words, space.embedding.estimated_counts >= min_count)
     found = space.neighbours(words, NEIGHBOURS_SHOWN, candidates=pool)
     return [[word for word, _ in near] for near in found]
-
-
-def _count(space: Space, word: str) -> int | None:
-    counts = space.embedding.counts
-    return None if counts is None else int(counts[space.index[word]])
-
-
-def _typical(agreement: Agreement) -> Typical:
-    measures = np.array([agreement.cosine, agreement.overlap])[:, agreement.frequent]
-    return Typical(*np.median(measures, axis=1).tolist())
-
-
-MOST_WORDS = 60
-_WORDS_NAMED = 10
-"""More names would crowd the cloud; the table has them all."""
-_COLUMNS = (0.0, 0.19, 0.6)
-_LETTERS_PER_CELL = 32
-
-
-def check_size(words: int) -> None:
-    if words > MOST_WORDS:
-        raise QueryError(f"A picture holds up to {MOST_WORDS} words. Ask for fewer.")
-
-
-def plot_drift(
-    result: Drift,
-    titles: Sequence[str],
-    points: Floats,
-    rows: Sequence[int],
-    path: str | os.PathLike[str],
-) -> None:
-    """`points` has each word's count and score, and `rows` are those of the result's words."""
-    height = max(4.2, 0.25 * len(rows) + 1)
-    with new_figure(11, height) as figure:
-        cloud, table = figure.subplots(1, 2, width_ratios=[1, 1.55])
-        _draw_table(table, result, titles, lines=max(len(rows), 10))
-        cloud.set_title("Change from {} to {}".format(*(label(title, 16) for title in titles)))
-        cloud.set(xscale="log", xlabel="occurrences in each corpus (harmonic mean)")
-        cloud.set_ylabel("change (z-score, given frequency)")
-        cloud.xaxis.set_major_formatter("{x:,.0f}")
-        cloud.tick_params(which="minor", labelbottom=False)
-        cloud.plot(*points.T, ".", color="#b4bcc6", ms=3, mew=0, rasterized=True)
-        cloud.axhline(result.threshold, color=MUTED, lw=0.8, ls="--", label="threshold")
-        cloud.legend(loc="lower right", labelcolor=MUTED, borderaxespad=0)
-        listed = zip(rows[:_WORDS_NAMED], result.words, strict=False)
-        named = {row: change.word for row, change in listed if change.score is not None}
-        cloud.plot(*points[list(named)].T, "o", color=INK, ms=4, mew=0)
-        cloud.margins(0.08)
-        label_points(cloud, points[list(named)], list(named.values()), [{}] * len(named))
-        save(figure, path)
-
-
-def _draw_table(axes: Axes, result: Drift, titles: Sequence[str], lines: int) -> None:
-    axes.set(xlim=(0, 1), ylim=(lines + 0.5, -0.5))
-    axes.set_axis_off()
-    headers = ["", *(f"neighbours in {label(title, 16)}" for title in titles)]
-    body = [[label(change.word, 13), *map(_cell, change.neighbours)] for change in result.words]
-    for line, cells in enumerate([headers, *body]):
-        axes.axhline(line + 0.5, color=FAINT, lw=0.6)
-        for left, cell, colour in zip(_COLUMNS, cells, (INK, *COLOURS), strict=False):
-            weight = "normal" if line and left else "bold"
-            axes.text(left, line, cell, color=colour, weight=weight, va="center", in_layout=False)
-
-
-def _cell(words: list[str]) -> str:
-    listed = ", ".join(label(word, _LETTERS_PER_CELL - 2) for word in words)
-    cut = shorten(listed, _LETTERS_PER_CELL + 1, placeholder="", break_on_hyphens=False)
-    return cut.rstrip(",")

@@ -1,35 +1,24 @@
 """How far a word's neighbours can be trusted: rebuild many times, and see what stays."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, Unpack
+from typing import Unpack
 
 import numpy as np
 
 from embzoo.arrays import Floats, Ints
-from embzoo.artifacts.documents import Documents
-from embzoo.building import DEFAULT_SPEC, open_session
-from embzoo.corpus.sources import CorpusLike, Reading, find_source
-from embzoo.errors import BuildError, ClusterError, CorpusError, QueryError, check_count
+from embzoo.building import DEFAULT_SPEC
+from embzoo.corpus.sources import CorpusLike
+from embzoo.errors import QueryError, check_count
+from embzoo.model.model import Model
 from embzoo.model.space import Space
-from embzoo.pipeline.executor import Executor, Steps
-from embzoo.pipeline.graph import Build, lay_out, read_text_of, resampled
-from embzoo.pipeline.recipe import Binder, make_recipe
-from embzoo.plotting.figures import COLOURS, FAINT, INK, check_picture, label, new_figure, save
-from embzoo.registry.registry import Registry, RegistryLike
-from embzoo.runtime.job import Listener, derive_long_seed
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-Varied = Literal["documents", "seed"]
-MOST_RUNS = 10_000
-LEVEL = 0.95
-_FEW_DOCUMENTS = 10
+from embzoo.pipeline.recipe import spec_of
+from embzoo.plotting.figures import check_picture, check_rows
+from embzoo.plotting.intervals import plot_stability
+from embzoo.studies.contrast import spelled
+from embzoo.studies.resampling import Resampling, Varied, open_resampler, with_interval
 
 
 @dataclass(frozen=True)
@@ -43,11 +32,14 @@ class Neighbour:
     """In the model of the whole corpus."""
     mean: float | None
     low: float | None
+    """With `high`, a 95% interval around `cosine`."""
     high: float | None
     in_top: float
     """The share of all runs that had it among the `topn` nearest."""
     runs: int
     """The runs in which both words had a vector."""
+    lacking: int
+    """The other runs."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +48,7 @@ class WordStability:
     count: int | None
     runs: int
     """The runs in which it had a vector."""
+    lacking: int
     overlap: float
     """The share of the whole corpus's `topn` neighbours that a run keeps, on average."""
     neighbours: list[Neighbour]
@@ -66,6 +59,8 @@ class WordStability:
 class Stability:
     spec: str
     vary: Varied
+    resampled: str
+    """What was drawn: documents, files, a column's values, or seeds."""
     runs: int
     documents: int
     topn: int
@@ -73,7 +68,7 @@ class Stability:
 
 
 def stability(
-    spec: str = DEFAULT_SPEC,
+    spec: Model | str = DEFAULT_SPEC,
     corpus: CorpusLike = None,
     *,
     words: str | Sequence[str],
@@ -81,104 +76,40 @@ def stability(
     topn: int = 10,
     vary: Varied = "documents",
     plot: str | os.PathLike[str] | None = None,
-    seed: int = 0,
-    threads: int | None = None,
-    device: str = "auto",
-    backend: str | None = None,
-    memory: int | str | None = None,
-    scheduler: str | None = None,
-    registry: RegistryLike = None,
-    listener: Listener | None = None,
-    **reading: Unpack[Reading],
+    **options: Unpack[Resampling],
 ) -> Stability:
-    """Build `runs` times, and report how much the neighbours of `words` vary.
+    """Build a spec or a stored model `runs` times, and report how the neighbours of `words` vary.
 
-    Each run has a seed of its own and, unless `vary="seed"`, as many documents as the corpus has,
-    drawn with replacement. The corpus is read once, and nothing is stored.
+    The runs are those of `resample`.
     """
-    words = list(dict.fromkeys([words] if isinstance(words, str) else words))
-    _check(words, runs, topn, vary)
+    if not (words := [words] if isinstance(words, str) else list(words)):
+        raise QueryError("Give at least one word whose neighbours to study.")
+    check_count(topn, "neighbour")
     if plot is not None:
         check_picture(plot)
-        check_size(len(words), topn)
-    home, source = Registry(registry), find_source(corpus, **reading)
-    recipe = make_recipe(spec, source.input, Binder(home), seed, device, backend)
-    stages = recipe.plan.stages
-    with open_session(home, threads, memory, False, listener, scheduler, stages) as executor:
-        text = read_text_of(source, executor)
-        documents, listener = executor.run(text.node).value, executor.job.listener
-        if vary == "documents":
-            _check_documents(documents, listener)
-        build = lay_out(recipe, text, executor)
-        stored = home.stored(build.id)
-        whole = Space(executor.run(build.node).value) if stored is None else stored
-        spelled = list(dict.fromkeys(whole.respell(words, listener.noted)))
-        totals = [_RunningCosines(whole, word, topn) for word in spelled]
-        sized = build.origin["spec"]
-        recipe = make_recipe(sized, source.input, recipe.binder, seed, device, backend)
-        builds = []
-        for run in range(1, runs + 1):
-            own = derive_long_seed(seed, "run", run)
-            sample = text if vary == "seed" else resampled(text.node, partial(_bootstrap, own))
-            builds.append(lay_out(replace(recipe, seed=own), sample, executor))
-        with Steps(executor.job).run("runs") as job:
-            measured = dict[int, Any]()
-            for run, outcome in executor.each(partial(_measure_run, spelled, whole.words), builds):
-                measured[run] = outcome
-                while (done := totals[0].added) in measured:  # in order, whichever ends first
-                    if isinstance(cosines := measured.pop(done), ClusterError):
-                        raise cosines
-                    for total, row in zip(totals, cosines, strict=True):
-                        total.add(row)
-                job.progress(done / runs, f"{done} of {runs}")
+        check_rows(len(words) * topn, 200, "neighbours")
+    with open_resampler(spec, corpus, runs, vary, **options) as sampler:
+        whole, listener = sampler.whole, sampler.executor.job.listener
+        words = spelled(whole, words, listener)
+        totals = [_RunningCosines(whole, word, topn) for word in words]
+        for cosines in sampler.run(partial(_measure, words, whole.words)):
+            for total, row in zip(totals, cosines, strict=True):
+                total.add(row)
     summaries = [total.summary(runs) for total in totals]
     for summary in summaries:
-        if lacking := runs - summary.runs:
+        if summary.lacking:
             listener.noted(
-                f"{summary.word!r} is so rare that {lacking} of the runs had no vector for it."
+                f"{summary.word!r} is so rare that {summary.lacking} of the runs had no "
+                "vector for it."
             )
-    result = Stability(sized, vary, runs, len(documents), topn, summaries)
+    sized = spec_of(list(map(sampler.recipe.binder.bind, sampler.recipe.plan.stages)))
+    result = Stability(sized, vary, sampler.drawn, runs, sampler.documents, topn, summaries)
     if plot is not None:
         plot_stability(result, plot)
     return result
 
 
-def _check(words: list[str], runs: int, topn: int, vary: str) -> None:
-    if not words:
-        raise QueryError("Give at least one word whose neighbours to study.")
-    if not 2 <= runs <= MOST_RUNS:
-        raise QueryError(f"The number of runs must be 2 to {MOST_RUNS:,}, not {runs}.")
-    check_count(topn, "neighbour")
-    if vary not in ("documents", "seed"):
-        raise QueryError(f"Vary the documents or the seed, not {vary!r}.")
-
-
-def _check_documents(documents: Documents, listener: Listener) -> None:
-    if len(documents) < 2:
-        raise CorpusError(
-            "The corpus is one document, so there is nothing to resample. "
-            "Split the text with --unit line or --unit paragraph, or use --vary seed."
-        )
-    # Kish's effective number: one long document among short ones counts as little more than one.
-    shares = documents.lengths / documents.lengths.sum()
-    if (effective := round(1 / (shares @ shares))) < _FEW_DOCUMENTS:
-        listener.noted(
-            f"Most of the text lies in about {effective} of the documents, "
-            "so the intervals are rough."
-        )
-
-
-def _bootstrap(seed: int, documents: Documents) -> Ints:
-    return np.random.default_rng(seed).integers(len(documents), size=len(documents))
-
-
-def _measure_run(
-    words: list[str], vocabulary: list[str], executor: Executor, build: Build
-) -> list[Floats | None]:
-    try:
-        run = Space(executor.quiet().run(build.node).value)
-    except (BuildError, CorpusError) as error:
-        raise type(error)(f"A run failed on its sample of the corpus. {error}") from error
+def _measure(words: list[str], vocabulary: list[str], run: Space) -> list[Floats | None]:
     return [_cosines(run, word, vocabulary) if word in run else None for word in words]
 
 
@@ -198,22 +129,19 @@ class _RunningCosines:
     def __init__(self, whole: Space, word: str, topn: int) -> None:
         self._whole, self._word, self._topn = whole, word, topn
         self._cosines = _cosines(whole, word, whole.words)
-        self.added = self._runs = 0
+        self._runs = 0
         self._seen, self._on_top = np.zeros((2, len(whole)), np.int32)
         self._means, self._squares = np.zeros((2, len(whole)))
 
     def add(self, cosines: Floats | None) -> None:
-        self.added += 1
         if cosines is None:
             return
         seen = np.flatnonzero(~np.isnan(cosines))
         self._runs += 1
         self._seen[seen] += 1
         self._on_top[self._top(cosines)] += 1
-        # Welford's update, which gives exactly no spread where the runs agree.
-        step = cosines[seen] - self._means[seen]
-        self._means[seen] += step / self._seen[seen]
-        self._squares[seen] += step * (cosines[seen] - self._means[seen])
+        self._means[seen] += (cosines[seen] - self._means[seen]) / self._seen[seen]
+        self._squares[seen] += (cosines[seen] - self._cosines[seen]) ** 2
 
     def summary(self, runs: int) -> WordStability:
         first = self._top(self._cosines)
@@ -222,8 +150,9 @@ class _RunningCosines:
         shown[: self._topn] |= self._on_top[order[: self._topn]] > 0
         return WordStability(
             self._word,
-            self._count(self._whole.index[self._word]),
+            self._whole.count(self._word),
             self._runs,
+            runs - self._runs,
             float(self._on_top[first].sum() / max(runs * len(first), 1)),
             [self._neighbour(row, runs) for row in order[shown]],
         )
@@ -232,90 +161,20 @@ class _RunningCosines:
         rows = np.argsort(-cosines, kind="stable")[: self._topn]
         return rows[~np.isnan(cosines[rows])]
 
-    def _count(self, row: int) -> int | None:
-        counts = self._whole.embedding.counts
-        return None if counts is None else int(counts[row])
-
     def _neighbour(self, row: int, runs: int) -> Neighbour:
-        from scipy.special import stdtrit
-
         seen, mean = int(self._seen[row]), float(self._means[row])
-        low = high = None
-        if seen > 1:
-            # Student's t, because the percentiles of a few runs are too narrow.
-            deviation = np.sqrt(self._squares[row] / (seen - 1))
-            margin = float(stdtrit(seen - 1, (1 + LEVEL) / 2) * deviation)
-            low, high = max(mean - margin, -1.0), min(mean + margin, 1.0)
+        found = with_interval(
+            self._cosines[row], np.sqrt(self._squares[row] / max(seen, 1)), seen - 1
+        )
+        low, high = (end and min(max(end, -1.0), 1.0) for end in (found.low, found.high))
         return Neighbour(
             word=self._whole.words[row],
-            count=self._count(row),
+            count=self._whole.count(self._whole.words[row]),
             cosine=float(self._cosines[row]),
             mean=mean if seen else None,
             low=low,
             high=high,
             in_top=int(self._on_top[row]) / runs,
             runs=seen,
+            lacking=runs - seen,
         )
-
-
-MOST_ROWS = 200
-
-
-def check_size(words: int, topn: int) -> None:
-    if words * topn > MOST_ROWS:
-        raise QueryError(
-            f"A picture holds up to {MOST_ROWS} neighbours. Ask for fewer words or neighbours."
-        )
-
-
-def plot_stability(result: Stability, path: str | os.PathLike[str]) -> None:
-    """A panel for each word, with the steadiest neighbour at the top."""
-    heights = [0.22 * (len(word.neighbours) + 1) for word in result.words]
-    with new_figure(7.5, sum(heights) + 0.6 * len(heights) + 0.7) as figure:
-        grid = figure.subplots(
-            len(heights),
-            2,
-            sharex="col",
-            sharey="row",
-            squeeze=False,
-            height_ratios=heights,
-            width_ratios=[3.5, 1],
-        )
-        for word, (intervals, shares) in zip(result.words, grid, strict=True):
-            _draw(word, intervals, shares)
-        runs = "resamples" if result.vary == "documents" else "seeds"
-        intervals.set_xlabel("cosine")
-        shares.set_xlabel(f"{runs} with it\nin the top {result.topn}")
-        figure.legend(
-            intervals.get_legend_handles_labels()[0],
-            [f"mean of {result.runs} {runs}", "95% interval", "whole corpus"],
-            loc="outside lower center",
-            ncols=3,
-        )
-        save(figure, path)
-
-
-def _draw(word: WordStability, intervals: Axes, shares: Axes) -> None:
-    rows = np.arange(len(word.neighbours))
-    mean, low, high, whole, in_top = (
-        np.array([getattr(near, field) for near in word.neighbours], float)
-        for field in ("mean", "low", "high", "cosine", "in_top")
-    )
-    colour = COLOURS[0]
-    intervals.plot(mean, rows, "o", color=colour, ms=5.5, label="mean")
-    intervals.hlines(rows, low, high, color=colour, alpha=0.3, lw=5, label="interval")
-    intervals.plot(whole, rows, "|", color=INK, ms=9, label="whole")
-    intervals.set_yticks(rows, [_counted(n.word, n.count) for n in word.neighbours], color=INK)
-    intervals.set_ylim(len(rows), -1)
-    intervals.set_title(f"Neighbours of {_counted(word.word, word.count)}")
-    intervals.grid(axis="x")
-    shares.barh(rows, 1, 0.6, color=FAINT)
-    shares.barh(rows, in_top, 0.6, color=colour)
-    shares.set_xticks([0, 0.5, 1], ["0", "50%", "100%"])
-    for axes in (intervals, shares):
-        axes.tick_params(left=False, labelbottom=True)
-        axes.spines["left"].set_visible(False)
-
-
-def _counted(word: str, count: int | None) -> str:
-    return label(word, 24) + ("" if count is None else f" ({count:,}×)")

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from embzoo.plugin import Cells, Floats, Form, Measure, Smoothing, option
+from embzoo_builtins.references import BOUMA, CHURCH, LEVY_SHIFT, LGD
 
 
 def _pmi(cells: Cells) -> Floats:
@@ -15,6 +16,8 @@ class Pmi(Measure):
     """Score log(observed / expected); unseen pairs stay 0."""
 
     name = "pmi"
+    reported_as = "Pairs were scored by pointwise mutual information"
+    references = (CHURCH,)
     finding = "A rare pair then scores below one that was never seen, so ppmi is usually better."
 
     def score(self, cells: Cells) -> Floats:
@@ -25,6 +28,8 @@ class Ppmi(Measure):
     """Score PMI, with negative values set to 0. A trainer draws one negative sample."""
 
     name = "ppmi"
+    reported_as = "Pairs were scored by positive pointwise mutual information"
+    references = (CHURCH,)
     default_for = {Form.SCORES: "ppmi"}
     finding = "The classic measure. It overrates rare contexts, which cds is meant to temper."
 
@@ -39,6 +44,8 @@ class Sppmi(Measure):
     """Score max(PMI − log k, 0). A trainer draws k negative samples."""
 
     name = "sppmi"
+    reported_as = "Pairs were scored by positive PMI shifted by log k, with k = {k}"
+    references = (LEVY_SHIFT,)
     default_for = {Form.SAMPLES: "sppmi"}
     finding = "A shift (k > 1) helps SGNS but hurts SVD (Levy, Goldberg and Dagan)."
 
@@ -58,6 +65,8 @@ class Npmi(Measure):
     """Score PMI / −log p(word, context); without smoothing it lies in [−1, 1]."""
 
     name = "npmi"
+    reported_as = "Pairs were scored by normalized PMI"
+    references = (BOUMA,)
     finding = "It tempers PMI's bias toward rare pairs."
 
     def score(self, cells: Cells) -> Floats:
@@ -69,6 +78,8 @@ class Cds(Smoothing):
     """Raise the context counts to a power, for any measure and for negative samples."""
 
     name = "cds"
+    reported_as = "The context distribution was smoothed with the exponent {alpha}"
+    references = (LGD,)
     finding = (
         "Levy, Goldberg and Dagan found 0.75 the one choice that is safe everywhere; "
         "on smaller corpora SVD can do better without it."

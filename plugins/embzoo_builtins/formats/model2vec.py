@@ -98,7 +98,7 @@ def _write(embedding: Embedding, encoder: Encoder, folder: Path) -> None:
         "version": "1.0",
         "added_tokens": [{"id": vocabulary[key], "content": key} | traits for key in whole],
         "normalizer": _normalizer(
-            own.replacements() if own and by_words else None, encoder.caseless
+            own.respellings() if own and by_words else None, encoder.caseless
         ),
         "pre_tokenizer": (
             {

@@ -28,6 +28,7 @@ class Fold(PostProcessor):
     """
 
     name = "fold"
+    reported_as = "Variants in letter case were merged"
     seeded = False
     needs = frozenset()
     finding = (

@@ -19,12 +19,15 @@ from embzoo.plugin import (
     spans,
     unit,
 )
+from embzoo_builtins.references import HAMILTON, LGD, PENNINGTON
 
 
 class Eig(PostProcessor):
     """Weigh each dimension by a power of its singular value: W = U·S^p and C = V·S^p."""
 
     name = "eig"
+    reported_as = "The singular values were raised to the power {p}"
+    references = (LGD,)
     seeded = False
     slot = "eigenvalue weighting"
     needs = frozenset({"spectrum"})
@@ -47,6 +50,8 @@ class AddContexts(PostProcessor):
     """Add each word's context vector to its word vector."""
 
     name = "w+c"
+    reported_as = "Word and context vectors were added"
+    references = (PENNINGTON,)
     seeded = False
     slot = "sum of word and context vectors"
     needs = frozenset({"contexts"})
@@ -76,6 +81,7 @@ class Nrm(PostProcessor):
     """Scale rows, columns or both (columns first) to length 1. Zeros stay zero."""
 
     name = "nrm"
+    reported_as = "The vectors were normalized to unit length (by {by})"
     seeded = False
     aliases = ("normalize",)
     needs = frozenset()
@@ -99,6 +105,8 @@ class Align(PostProcessor):
     """Rotate the vectors onto those of a stored model, by the unit vectors of all shared words."""
 
     name = "align"
+    reported_as = "The vectors were rotated onto the model {model} by orthogonal Procrustes"
+    references = (HAMILTON,)
     seeded = False
     finding = (
         "Cosines within the model stay as they are. With few shared words the fit is too good."

@@ -28,6 +28,7 @@ from embzoo.plugin import (
     unit,
 )
 from embzoo_builtins.postprocessors.folding import by_frequency, capitals
+from embzoo_builtins.references import FARUQUI
 
 _COLUMNS_PER_TASK = 32
 
@@ -40,6 +41,8 @@ class Retrofit(PostProcessor):
     """
 
     name = "retrofit"
+    reported_as = "The vectors were retrofitted to a lexicon in {iterations} iterations"
+    references = (FARUQUI,)
     seeded = False
     spends = frozenset({"spectrum", "contexts"})
     finding = (

@@ -17,6 +17,7 @@ from embzoo.plugin import (
     row_norms,
     unit,
 )
+from embzoo_builtins.references import BOJANOWSKI
 
 _NOISE_COUNT = 100
 """A word of n occurrences has the noise 1 + 100 / n in the regression."""
@@ -35,6 +36,8 @@ class Spelling(PostProcessor):
     """
 
     name = "subwords"
+    reported_as = "Vectors were smoothed by a regression on n-grams of {min} to {max} characters"
+    references = (BOJANOWSKI,)
     seeded = False
     slot = "use of spelling"
     spends = frozenset({"subwords"})

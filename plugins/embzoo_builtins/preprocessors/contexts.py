@@ -18,6 +18,7 @@ from embzoo.plugin import (
 )
 from embzoo_builtins.preprocessors.filters import Del
 from embzoo_builtins.preprocessors.tokenizers import Words
+from embzoo_builtins.references import DEERWESTER, LEVY_DEPENDENCIES
 
 _TOKENS_PER_BATCH = 1 << 20
 
@@ -30,6 +31,9 @@ class Adjacent(Contexts):
     """
 
     name = "adjacent"
+    reported_as = (
+        "The words up to two places away were further contexts by position, at weight {weight}"
+    )
     slot = "use of word order"
     seeded = False
     replaces_window = False
@@ -61,6 +65,8 @@ class Docs(Contexts):
     """
 
     name = "docs"
+    reported_as = "Each document was a context"
+    references = (DEERWESTER,)
     slot = "source of contexts"
     seeded = False
     finding = "Words of one topic come close, whatever their function."
@@ -82,6 +88,8 @@ class Pairs(Contexts):
     """
 
     name = "pairs"
+    reported_as = "Contexts were given as pairs"
+    references = (LEVY_DEPENDENCIES,)
     slot = "source of contexts"
     seeded = False
     takes_tokens = True

@@ -9,6 +9,7 @@ class Min(WordFilter):
     """Keep the words that occur at least this often."""
 
     name = "min"
+    reported_as = "Words with fewer than {count} occurrences were removed"
     commutes = True
     default_for = {"text": "min", "tokens": "min"}
     finding = "word2vec uses 5; Levy, Goldberg and Dagan used 100 on 1.5 billion tokens."
@@ -23,6 +24,7 @@ class Top(WordFilter):
     """Keep only the most frequent words; ties go to the alphabetically first."""
 
     name = "top"
+    reported_as = "Only the {size} most frequent words were kept"
     commutes = True
 
     size: int = option("The most words to keep.", default=100_000, least=1, most=10**9, bare=True)
@@ -38,6 +40,7 @@ class Del(CorpusStage):
     """
 
     name = "del"
+    reported_as = "Windows reached across the removed words"
     seeded = False
     slot = "treatment of removed words"
     rank = CorpusStage.rank + 1  # after every filter, wherever it is written

@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 
 from embzoo.plugin import Corpus, CorpusStage, Floats, Ints, Job, SpecError, option
+from embzoo_builtins.references import MIKOLOV_PHRASES
 
 _USUAL_THRESHOLDS = {"mikolov": 100, "npmi": 0.5}
 _UNSET = -1
@@ -19,6 +20,10 @@ class Phrases(CorpusStage):
     """
 
     name = "phrases"
+    reported_as = (
+        "Collocations with a {score} score above {threshold} were joined (passes: {passes})"
+    )
+    references = (MIKOLOV_PHRASES,)
     seeded = False
     revision = 2
     coins_words = True

@@ -79,6 +79,7 @@ class Words(Tokenizer):
     """
 
     name = "words"
+    reported_as = "The text was cut at Unicode word boundaries, without punctuation"
     revision = 2
     default_for = {"text": "words"}
     word_regex: ClassVar[str] = f"{_ELIDED}|{_INITIALS}|{_CODE}|{_WORD}{_SIGNS}|{_EMOJI}"
@@ -86,7 +87,7 @@ class Words(Tokenizer):
     cased: bool = option("Keep the letter case.", default=False)
     dotless: bool = option("Lower-case I to ı, as Turkish and Azeri do.", default=False)
 
-    def replacements(self) -> dict[str, str]:
+    def respellings(self) -> dict[str, str]:
         lowered = {"İ": "i"} | ({"I": "ı"} if self.dotless else {})
         return _SAME_SPELLING | ({} if self.cased else lowered)
 
@@ -109,7 +110,7 @@ class Words(Tokenizer):
             if part and not (part == "-" and 0 < at < len(parts) - 1)
         ]
 
-    def check(self, corpus: Corpus) -> None:
+    def check_words(self, corpus: Corpus) -> None:
         wide = [
             (word, count)
             for word, count in zip(corpus.words, corpus.counts.tolist(), strict=True)
@@ -130,7 +131,7 @@ class Words(Tokenizer):
 
     @cached_property
     def _table(self) -> dict[int, str]:
-        return str.maketrans(self.replacements())
+        return str.maketrans(self.respellings())
 
     def _normalised(self, chunk: str) -> str:
         if "&" in chunk or "<" in chunk or "=" in chunk:
@@ -148,6 +149,7 @@ class Split(Tokenizer):
     """
 
     name = "split"
+    reported_as = "Tokens were taken as written"
     default_for = {"tokens": "split"}
 
     def tokenize(self, chunk: str) -> list[str]:

@@ -6,12 +6,14 @@ from typing import Literal, Self
 import numpy as np
 
 from embzoo.plugin import Corpus, CorpusSize, Floats, Form, Weighting, Window, WindowStage, option
+from embzoo_builtins.references import LGD, MIKOLOV_PHRASES, PENNINGTON
 
 
 class Win(WindowStage):
     """Pair each token with this many on either side; a line ends every window."""
 
     name = "win"
+    reported_as = "Contexts were the {size} words on each side, within a line"
     seeded = False
     slot = "window size"
     rank = Weighting.rank - 1
@@ -28,6 +30,8 @@ class Dyn(Weighting):
     """Weigh distance d by (L − d + 1) / L, the exact expectation of word2vec's dynamic window."""
 
     name = "dyn"
+    reported_as = "Their weight fell linearly with distance"
+    references = (LGD,)
     finding = "One of word2vec's design choices that carry over to count methods."
 
     def weights(self, distances: Floats) -> Floats:
@@ -38,6 +42,8 @@ class Harm(Weighting):
     """Weigh distance d by 1 / d."""
 
     name = "harm"
+    reported_as = "They were weighted by the inverse of their distance"
+    references = (PENNINGTON,)
     finding = "GloVe's window."
 
     def weights(self, distances: Floats) -> Floats:
@@ -57,6 +63,8 @@ class Sub(WindowStage):
     """
 
     name = "sub"
+    reported_as = "Frequent words were subsampled at the threshold {t}"
+    references = (MIKOLOV_PHRASES,)
     revision = 2
     slot = "subsampling"
     finding = (

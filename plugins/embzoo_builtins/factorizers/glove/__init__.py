@@ -2,6 +2,7 @@
 
 from embzoo.plugin import Association, Embedding, Form, Job, option
 from embzoo.plugin.dense import DenseFactorizer, dimensions_option, epochs_rule
+from embzoo_builtins.references import PENNINGTON
 
 
 class Glove(DenseFactorizer):
@@ -11,6 +12,8 @@ class Glove(DenseFactorizer):
     """
 
     name = "glove"
+    reported_as = "GloVe was trained with {d} dimensions, {epochs} epochs and x_max = {xmax}"
+    references = (PENNINGTON,)
     form = Form.COUNTS
     rectangular = True
     finding = "With the same design choices, SGNS beat it on every task (Levy, Goldberg and Dagan)."

@@ -4,12 +4,15 @@ import numpy as np
 
 from embzoo.plugin import Association, CorpusError, Embedding, Factorizer, Job
 from embzoo.plugin.dense import DenseFactorizer
+from embzoo_builtins.references import LGD
 
 
 class Svd(DenseFactorizer):
     """Factorize the scores as U·S·Vᵀ and keep the strongest d dimensions."""
 
     name = "svd"
+    reported_as = "The matrix was reduced to {d} dimensions by truncated SVD"
+    references = (LGD,)
     revision = 2
     provides = frozenset({"dense", "contexts", "spectrum"})
     rectangular = True
@@ -43,6 +46,7 @@ class Explicit(Factorizer):
     """Use the sparse rows of scores as the vectors, a dimension for each context."""
 
     name = "explicit"
+    reported_as = "The sparse rows of the matrix were the vectors"
     provides = frozenset()
     rectangular = True
     finding = "Levy, Goldberg and Dagan's PPMI method: close to SVD on similarity once tuned."

@@ -4,6 +4,7 @@ from typing import ClassVar
 
 from embzoo.plugin import Association, Embedding, Form, Job, option
 from embzoo.plugin.dense import DenseFactorizer, dimensions_option, epochs_rule
+from embzoo_builtins.references import MIKOLOV_MODELS, MIKOLOV_PHRASES
 
 
 class Word2Vec(DenseFactorizer):
@@ -37,6 +38,11 @@ class Sgns(Word2Vec):
     """
 
     name = "sgns"
+    reported_as = (
+        "Skip-gram was trained by negative sampling, "
+        "with {d} dimensions, {epochs} epochs and a learning rate of {lr}"
+    )
+    references = (MIKOLOV_PHRASES,)
     finding = (
         "It implicitly factorizes PMI − log k (Levy and Goldberg). A robust choice for any "
         "task, which gains from k > 1 and from cds (Levy, Goldberg and Dagan)."
@@ -50,6 +56,11 @@ class Cbow(Word2Vec):
     """
 
     name = "cbow"
+    reported_as = (
+        "CBOW was trained by negative sampling, "
+        "with {d} dimensions, {epochs} epochs and a learning rate of {lr}"
+    )
+    references = (MIKOLOV_MODELS,)
     averages_context = True
     finding = "Quicker than skip-gram, and weaker on rare words (Mikolov et al.)."
 
@@ -60,6 +71,11 @@ class Sghs(Sgns):
     """Train skip-gram with hierarchical softmax, over a Huffman tree of the words."""
 
     name = "sghs"
+    reported_as = (
+        "Skip-gram was trained with a hierarchical softmax, "
+        "with {d} dimensions, {epochs} epochs and a learning rate of {lr}"
+    )
+    references = (MIKOLOV_MODELS,)
     form = Form.PAIRS
     provides = frozenset({"dense"})
     finding = "Mikolov et al. found it behind negative sampling on word analogies."
@@ -69,6 +85,11 @@ class CbowHs(Cbow):
     """Train CBOW with hierarchical softmax, over a Huffman tree of the words."""
 
     name = "cbowhs"
+    reported_as = (
+        "CBOW was trained with a hierarchical softmax, "
+        "with {d} dimensions, {epochs} epochs and a learning rate of {lr}"
+    )
+    references = (MIKOLOV_MODELS,)
     form = Form.PAIRS
     provides = frozenset({"dense"})
     finding = "The first word2vec paper's CBOW."
