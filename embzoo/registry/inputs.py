@@ -55,17 +55,22 @@ def recorded_source(
                 refuse_special(name)
                 given = name
             case _:
-                relative = recorded.get("relative_paths")
-                moved = [
-                    os.path.normpath(home / str(path))
-                    for path in (relative if isinstance(relative, list) else ())
-                ]
-                candidates = [recorded.get("paths"), moved]
+                candidates = [recorded.get("paths"), _beside_registry(home, recorded)]
                 given = _paths(home, manifest, recorded.get("sha256"), candidates, "CORPUS")
     options = _options(
         recorded, ("text_column", "where") if is_frame(given) else Reading.__annotations__
     )
     return find_source(given, Mode(all_metadata, as_release_1="reader" not in recorded), **options)
+
+
+def _beside_registry(home: Path, recorded: dict[str, Any]) -> list[str]:
+    """Where the files are if they have moved along with the registry."""
+    match recorded:
+        case {"paths": list(paths), "relative_paths": list(relative)}:
+            moved = [os.path.normpath(home / str(path)) for path in relative]
+            if [Path(path).name for path in moved] == [Path(str(path)).name for path in paths]:
+                return moved
+    return []
 
 
 def kept_text(home: Path, sha256: object) -> Path:

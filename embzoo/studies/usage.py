@@ -18,6 +18,7 @@ from embzoo.errors import QueryError
 from embzoo.model.ranking import best_scores
 from embzoo.model.space import Space
 from embzoo.runtime.job import Job, balanced_spans, derive_long_seed, spans
+from embzoo.runtime.scratch import aligned_zeros
 from embzoo.studies.groups import Clusters, Design, Groups
 from embzoo.studies.text import ModelText
 
@@ -30,7 +31,7 @@ _COMMON_WORDS = 10_000
 _MOST_POOLS = 128
 _MOST_OCCURRENCES = 20_000
 _LONG_CLUSTER, _BASELINE_SAMPLE = 200, 500
-_EXCEEDANCES, _NAMED_EXCEEDANCES = 50, 400
+_EXCEEDANCES, _NAMED_EXCEEDANCES = 40, 400
 """A p-value is settled once so many permutations reach the statistic (Besag and Clifford)."""
 _FIRST_ROUND, _FEWEST_PERMUTATIONS = 1000, 20_000
 _WORDS_PER_TASK = 32
@@ -172,19 +173,20 @@ class Usage:
         """The common words nearest to each mean context, but for its own; none for zeros."""
         size = min(len(self.vectors), _COMMON_WORDS, max(int((self.corpus.counts >= 10).sum()), 2))
         scorer, names = self._a_la_carte @ self.vectors[:size].T, self.corpus.words
+        used = np.flatnonzero(means.any(1))
 
         def nearest(span: tuple[int, int]) -> list[list[int]]:
-            scores = means[slice(*span)] @ scorer[:-1] + scorer[-1]
+            scores = means[used[slice(*span)]] @ scorer[:-1] + scorer[-1]
             found = best_scores(
                 lambda part: scores[:, part], len(scores), size, min(count + 1, size), 512
             )
             return found[0].tolist()  # type: ignore[no-any-return]
 
-        rows = (row for part in self._job.map(nearest, spans(len(means), 256)) for row in part)
-        return [
-            [names[other] for other in row if names[other] != word][: count * is_used]
-            for word, row, is_used in zip(words, rows, np.count_nonzero(means, 1) > 0, strict=True)
-        ]
+        rows = (row for part in self._job.map(nearest, spans(len(used), 256)) for row in part)
+        found: list[list[str]] = [[] for _ in words]
+        for at, row in zip(used.tolist(), rows, strict=True):
+            found[at] = [names[other] for other in row if names[other] != words[at]][:count]
+        return found
 
     def _sampled(
         self, word: int, positions: Ints, min_count: int, baselines: tuple[Floats, Ints]
@@ -213,7 +215,9 @@ class Usage:
         )
         test.means = centre(sums, numbers, sizes, owners, baselines[1][cells], baselines[0])
         if np.count_nonzero(test.means.any(1)) > 1:
-            test._sample = sums, numbers, sizes[sizes > 0]
+            order = sizes.repeat(sizes).argsort(kind="stable")  # the last group costs nothing
+            rows = sums.take(order, 0, out=aligned_zeros(sums.shape))
+            test._sample = rows, numbers[order], np.sort(sizes[sizes > 0])
         return test
 
     def _occurrences(self, ids: Sequence[int]) -> Iterator[list[tuple[int, Ints]]]:

@@ -106,6 +106,12 @@ def bench_power(bench):
         *(word.word + "*" * word.changed for word in embzoo.contrast(model, "half", topn=14).words)
     )
     demo = embzoo.build(registry=home)
+    common = [w for w, n in zip(demo.words, demo.counts, strict=True) if 300 < n < 1500]
+    for _ in range(5):
+        pairs = random.choice(common, (6, 2), replace=False)
+        model = embzoo.build("@default", _swapped(rows, pairs.tolist(), 1, random), registry=home)
+        first = {word.word for word in embzoo.contrast(model, "half", topn=12).words}
+        print(len(first & set(pairs.flat)), "of the first 12 are among random pairs")
     for share in (1, 0.25):
         pairs, counts = [], (25, 50, 100, 200, 400, 800, 1600)
         for count in counts:
