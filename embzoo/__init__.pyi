@@ -1,10 +1,10 @@
+from . import sklearn as sklearn
 from .building import apply as apply
 from .building import build as build
 from .building import import_vectors as import_vectors
 from .contracts.catalog import register as register
 from .errors import EmbzooError as EmbzooError
 from .errors import EmbzooWarning as EmbzooWarning
-from .evaluation.evaluate import evaluate as evaluate
 from .model.model import Model as Model
 from .rebuilding import rebuild as rebuild
 from .registry.registry import Registry as Registry
@@ -18,10 +18,12 @@ from .studies.contrast import contrast as contrast
 from .studies.copying import copy as copy
 from .studies.diff import diff as diff
 from .studies.drift import drift as drift
+from .studies.embedding import embed as embed
 from .studies.methods import methods as methods
 from .studies.passages import passages as passages
 from .studies.report import report as report
 from .studies.resampling import resample as resample
+from .studies.scoring import evaluate as evaluate
 from .studies.stability import stability as stability
 from .studies.sweep import sweep as sweep
 from .studies.trend import trend as trend

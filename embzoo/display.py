@@ -38,11 +38,11 @@ def cell(value: object) -> str:
 def csv_text(headers: Sequence[str], rows: Iterable[Iterable[object]]) -> str:
     """Text that a spreadsheet would run as a formula, or read as a number, gets an apostrophe."""
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(_inert, row) for row in (headers, *rows))
+    csv.writer(text, lineterminator="\n").writerows(map(inert, row) for row in (headers, *rows))
     return text.getvalue()
 
 
-def _inert(value: object) -> object:
+def inert(value: object) -> object:
     if not isinstance(value, (str, list, dict)):
         return value
     text = cell(value)

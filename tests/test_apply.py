@@ -101,6 +101,6 @@ def test_a_model_outlives_its_plugins(parent, tmp_path):
     assert as_rows(embzoo.import_vectors(tmp_path / "a.txt")) == as_rows(parent)
     assert model.export(tmp_path / "folder") == [tmp_path / "folder"]
     assert embzoo.apply(model, "nrm").words == parent.words
-    np.testing.assert_array_equal(model.embed([["t0w0"]])[0], parent["t0w0"])
+    np.testing.assert_array_equal(model.embed([["t0w0"]], "mean")[0], parent["t0w0"])
     with pytest.raises(QueryError, match=r"Install.*embzoo-gone"):
         model.embed("t0w0")

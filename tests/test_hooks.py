@@ -107,7 +107,7 @@ def test_a_stemmer_reaches_queries_test_sets_and_lexicons(tmp_path):
     lines = topic_lines(400)
     model = embzoo.build("stem|svd8", [{"text": "ing ".join(line) + "ing"} for line in lines])
     assert model.tokenize("T0w0ing, t1w1ing") == ["t0w0", "t1w1"]
-    np.testing.assert_array_equal(model.embed("t0w0ing"), model["t0w0"])
+    np.testing.assert_array_equal(model.embed("t0w0ing", "mean"), model["t0w0"])
     assert model.respell(["t0w0ing"], print) == ["t0w0"]
     pairs = write(tmp_path / "p.txt", "".join(f"t0w0ing t1w{n}ing {n}\n" for n in range(12)))
     assert embzoo.evaluate(model, pairs)[0]["coverage"] == 1

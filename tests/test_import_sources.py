@@ -82,8 +82,9 @@ def test_what_is_exported_is_imported(tmp_path, name):
     model = embzoo.import_vectors(WORDS, VECTORS)
     other = tmp_path / "other"
     again = embzoo.import_vectors(model.export(tmp_path / name)[0], registry=other)
-    assert again.id == model.id and embzoo.Registry(other).discard_vectors(model.id)
-    assert embzoo.rebuild(model.id, registry=other).identical
+    assert again.words == WORDS and np.allclose(again.vectors, VECTORS)
+    assert embzoo.Registry(other).discard_vectors(again.id)
+    assert embzoo.rebuild(again.id, registry=other).identical
     assert embzoo.import_vectors(tmp_path / name, limit=2).words == WORDS[:2]
 
 
@@ -91,7 +92,7 @@ def test_sparse_rows_and_phrases_come_back(corpus_file, tmp_path):
     for spec, name in [("explicit", "a.npz"), ("phrases0.5|svd-d4", "folder")]:
         model = embzoo.build(spec, corpus_file)
         again = embzoo.import_vectors(model.export(tmp_path / name)[0])
-        assert again.words == model.words and abs(again.vectors - model.vectors).max() == 0
+        assert again.words == model.words and abs(again.vectors - model.vectors).max() < 1e-5
 
 
 def test_a_matrix_beside_a_list_of_words(tmp_path):

@@ -83,8 +83,8 @@ def test_cosmul_does_not_shift_the_cosines_of_positive_scores():
 
 def test_embedded_texts_are_queries(space):
     mean = VECTORS[[1, 2, 2]].mean(0)
-    np.testing.assert_allclose(space.embed("W1, w2 nothing w2."), mean, atol=1e-6)
-    known, unknown = space.neighbours(space.embed([["w1", "w2", "w2"], "nothing"]), 5)
+    np.testing.assert_allclose(space.embed("W1, w2 nothing w2.", "mean"), mean, atol=1e-6)
+    known, unknown = space.neighbours(space.embed([["w1", "w2", "w2"], "nothing"], "mean"), 5)
     assert_best(known, unit(VECTORS) @ unit(mean), [])
     assert unknown == []
     with pytest.raises(QueryError, match="12 finite numbers"):
@@ -99,7 +99,7 @@ def test_text_is_cut_by_the_models_own_tokenizer(tmp_path):
     for tokenizer, words in cut.items():
         model = embzoo.build(f"{tokenizer}|min1|explicit", tmp_path / "text")
         assert model.tokenize("The Cat.") == words
-        np.testing.assert_allclose(model.embed("The Cat."), model[words].mean(0), atol=1e-6)
+        np.testing.assert_allclose(model.embed("The Cat.", "mean"), model[words].mean(0), atol=1e-6)
     assert embzoo.apply(model, "fold").tokenize("The Cat.") == ["the", "cat."]
 
 
@@ -128,7 +128,7 @@ def test_commands(tmp_path):
 def test_texts_are_cut_as_the_phrases_stage_cut_the_corpus():
     model = embzoo.build("@default|phrases|svd-d20", where="year < 1830")
     assert model.tokenize("The United States.") == ["the", "united_states"]
-    vectors = model.embed(["The United States.", "Peace in Europe."])
+    vectors = model.embed(["The United States.", "Peace in Europe."], "mean")
     np.testing.assert_allclose(vectors[0], model[["the", "united_states"]].mean(0), atol=1e-6)
     assert [len(near) for near in model.neighbours(vectors)] == [10, 10]
     assert model.respell(["United States"], print) == ["united_states"]

@@ -23,6 +23,7 @@ SPECS = [
     "sub1e-2-clean-rule=word2vec|npmi|svd-d8|retrofit-lexicon=[{lexicon}]|align-model={other}",
     "win1|svd-d8-eig1",
     "docs|svd-d8",
+    "holdout0.2|following|logcount|svd-d8-cap",
     "adjacent|svd-d8|subwords-min1",
     "pairs|glove-d8-epochs2",
     "glove-d8-epochs2",

@@ -129,7 +129,7 @@ def test_an_unseen_word_lands_among_its_stems_topic(stored):
             ask(unseen)
     with pytest.raises(KeyError, match="no vector"):
         stored.vector("語語語")
-    means = stored.embed([[unseen, "語語語", STEMS[1]], ["語語語"]])
+    means = stored.embed([[unseen, "語語語", STEMS[1]], ["語語語"]], "mean")
     np.testing.assert_allclose(2 * means[0], stored.vector(unseen) + stored[STEMS[1]], atol=1e-5)
     assert not means[1].any()
 

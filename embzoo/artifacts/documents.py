@@ -68,28 +68,7 @@ class Documents:
         return {"sha256": digest.hexdigest(), "tokens": size, "documents": documents}
 
     def matching(self, where: str, note: Callable[[str], object]) -> Mask:
-        """Which documents meet an SQL condition. It is tested once for each distinct row."""
-        from embzoo.io.sql import fields_in, select
-
-        names = fields_in(list(self.columns), where)
-        groups = np.zeros(len(self), np.int64)
-        first = groups[:1]
-        for values, codes in (used := [self.columns[name] for name in names]):
-            _, first, groups = np.unique(
-                groups * len(values) + codes, return_index=True, return_inverse=True
-            )
-        cells = [[v[c] for c in codes[first].tolist()] for v, codes in used]
-
-        def ignored(name: str, words: set[str]) -> None:
-            values, codes = self.columns[name]
-            lost = np.array([str(value).strip() in words for value in values])[codes].sum()
-            note(
-                f"{lost:,} of {len(self):,} documents have text in {name!r} where a number is "
-                "compared, and count as having no value."
-            )
-
-        rows = zip(*cells, strict=True) if names else [()]
-        return np.isin(groups, select(names, rows, where, ignored=ignored))
+        return matching(self.columns, len(self), where, note)
 
     def sliced(self, where: str, job: Job) -> "Documents":
         """The documents that match a condition."""
@@ -143,6 +122,33 @@ class Documents:
         """These documents and then the other's, without metadata."""
         both = self.corpus, other.corpus
         return Documents(_merged([c.words for c in both], [c.tokens for c in both], job))
+
+
+def matching(
+    columns: Mapping[str, Column], size: int, where: str, note: Callable[[str], object]
+) -> Mask:
+    """Which rows meet an SQL condition. It is tested once for each distinct row."""
+    from embzoo.io.sql import fields_in, select
+
+    names = fields_in(list(columns), where)
+    groups = np.zeros(size, np.int64)
+    first = groups[:1]
+    for values, codes in (used := [columns[name] for name in names]):
+        _, first, groups = np.unique(
+            groups * len(values) + codes, return_index=True, return_inverse=True
+        )
+    cells = [[v[c] for c in codes[first].tolist()] for v, codes in used]
+
+    def ignored(name: str, words: set[str]) -> None:
+        values, codes = columns[name]
+        lost = np.array([str(value).strip() in words for value in values])[codes].sum()
+        note(
+            f"{lost:,} of {size:,} documents have text in {name!r} where a number is "
+            "compared, and count as having no value."
+        )
+
+    rows = zip(*cells, strict=True) if names else [()]
+    return np.isin(groups, select(names, rows, where, ignored=ignored))
 
 
 def document_bounds(tokens: Ints) -> Ints:

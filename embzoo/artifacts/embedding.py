@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import compress, pairwise
 from typing import Any, Literal, Self
 
@@ -39,7 +40,12 @@ class Embedding:
     def estimated_counts(self) -> Ints:
         """`counts`; without them, Zipf's law on the order of the rows, with 5 for the last."""
         size = len(self.words)
-        return 5 * size // np.arange(1, size + 1) if self.counts is None else self.counts
+        if self.counts is not None:
+            return self.counts
+        first = self.words[:_RAREST]
+        if size > 20 and first in (sorted(first), sorted(first, key=str.lower)):
+            return np.full(size, 20)  # an alphabetical order tells nothing
+        return 5 * size // np.arange(1, size + 1)
 
     @property
     def dense(self) -> bool:
@@ -78,7 +84,11 @@ class Embedding:
         """Vectors from n-grams alone, as long as the rarest words' are; else zeros."""
         if self.subwords is None or not words:
             return np.zeros((len(words), self.vectors.shape[1]), np.float32)
-        return unit(self.subwords.compose(words)) * np.median(row_norms(self.vectors[-_RAREST:]))
+        return unit(self.subwords.compose(words)) * self._rare_length  # type: ignore[no-any-return]
+
+    @cached_property
+    def _rare_length(self) -> Any:
+        return np.median(row_norms(self.vectors[-_RAREST:]))
 
     def with_unseen(self, words: Sequence[str]) -> "Embedding":
         """The embedding with a further row for each of these new words that can be composed."""

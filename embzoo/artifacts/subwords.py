@@ -40,7 +40,8 @@ class NGrams:
         """Such rows for other words, from those of their n-grams that are known."""
         rows, hashes = self._hashed(words)
         columns = self._hashes.searchsorted(hashes)
-        known = np.append(self._hashes, np.uint64(0))[columns] == hashes
+        known = columns < len(self._hashes)
+        known[known] = self._hashes[columns[known]] == hashes[known]
         return self._weighted(self._matrix(rows[known], columns[known], len(words)))
 
     def _hashed(self, words: Sequence[str]) -> tuple[Ints, Ints]:

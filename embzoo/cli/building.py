@@ -4,11 +4,12 @@ import os
 import re
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import embzoo
 from embzoo.cli.options import (
     BUILDING,
+    READING,
     Corpora,
     Json,
     ModelRef,
@@ -129,6 +130,30 @@ def export(
     if json:
         return print_json({"id": loaded.id, "paths": paths})
     say(*paths)
+
+
+@command("Vectors", f"threads memory {READING}")
+def embed(
+    model: ModelRef,
+    corpus: Annotated[
+        list[str], argument("CORPUS...", "Files, folders, patterns, or - for stdin.")
+    ],
+    out: Annotated[Path, valued("FILE", "A .parquet, .csv or .npy file.")],
+    toward: Annotated[
+        list[str] | None, valued("WORDS", "Write the cosine with these instead; repeatable.")
+    ] = None,
+    weighting: Annotated[
+        Literal["sif", "mean"], valued("NAME", "sif, or the plain mean.", case_sensitive=False)
+    ] = "sif",
+    force: Annotated[bool, flag("--force", "Replace FILE if it exists.")] = False,
+    json: Json = False,
+    **shared: Any,
+) -> None:
+    """Write a vector for each document, with its metadata."""
+    shared |= {"toward": toward or (), "weighting": weighting, "overwrite": force}
+    with show_progress() as listener:
+        done = embzoo.embed(model, corpus, out, listener=listener, **shared)
+    return print_json(done) if json else say(*done.paths)
 
 
 @command("Vectors", "name threads scheduler")

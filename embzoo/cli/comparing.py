@@ -1,5 +1,6 @@
 """Commands that evaluate and compare methods."""
 
+import shlex
 import sys
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,6 +10,7 @@ import embzoo
 from embzoo.cli.building import corpus_or_demo
 from embzoo.cli.options import (
     BUILDING,
+    READING,
     TESTING,
     Corpora,
     Json,
@@ -27,7 +29,7 @@ if TYPE_CHECKING:
     from embzoo.studies.sweep import Sweep
 
 
-@command("Compare", f"{TESTING} threads", name="eval")
+@command("Compare", f"{TESTING} threads corpus", name="eval")
 def evaluate(
     models: Annotated[
         list[str] | None, model_argument("[MODEL]...", "Ids, prefixes or names; latest by default.")
@@ -57,11 +59,15 @@ def evaluate(
 
 
 def _list_sets(json: bool) -> None:
-    from embzoo.evaluation.sets import named_sets
+    from embzoo.evaluation.sets import corpus_tasks, named_sets
 
     rows = [
         {"set": name, "task": task.name, "suites": named.suites, "summary": named.summary}
         for name, (task, named) in named_sets().items()
+    ]
+    rows += [
+        {"set": name, "task": name, "suites": (), "summary": task.layout.capitalize()}
+        for name, task in corpus_tasks().items()
     ]
     if json:
         return print_json(rows)
@@ -101,6 +107,8 @@ def sweep(
     **shared: Any,
 ) -> None:
     """Build and score every spec of a grid. Run it again to resume."""
+    from embzoo.evaluation.sets import corpus_tasks
+
     if seed and seeds is not None:
         raise typer.BadParameter("Give --seed or --seeds, not both.")
     if sets and no_eval:
@@ -121,6 +129,13 @@ def sweep(
         print_json(done)
     else:
         _print_sweep(done)
+    if done.best and not json and corpus_tasks().keys() & {one.lower() for one in sets or ()}:
+        given = (key for key in (*READING.split(), "registry") if shared[key] is not None)
+        options = [
+            part for key in given for part in (f"--{key.replace('_', '-')}", str(shared[key]))
+        ]
+        note("To build the best on all the text:")
+        say(shlex.join(["embzoo", "build", done.best, *(corpus or ()), *options]))
     if any(run.status == "failed" for run in done.runs):
         raise typer.Exit(1)
 

@@ -73,6 +73,8 @@ _SHARED: dict[str, tuple[Any, object, Any]] = {
         _reading("UNIT", "A document of plain text: line, paragraph, file or auto."),
     ),
     "where": (str, None, _reading("EXPR", 'Only the documents that match: "year >= 1950".')),
+    "group_by": (str, None, _reading("NAME", "Rows are events; this column tells their sequence.")),
+    "order_by": (str, None, _reading("NAME", "The events' times; else the order of the rows.")),
     "unknown": (str, "drop", _testing("RULE", "drop items with an unknown word, or keep them.")),
     "case": (str, "fold", _testing("RULE", "fold letter case, or match words exact.")),
     "top": (int, None, _testing("N", "Know only the N most frequent words.")),
@@ -84,7 +86,8 @@ _SHARED: dict[str, tuple[Any, object, Any]] = {
         valued("DIR", "The home folder; else $EMBZOO_HOME or your data folder."),
     ),
 }
-BUILDING = "threads device backend memory scheduler text_column encoding unit where"
+READING = "text_column encoding unit where group_by order_by"
+BUILDING = f"threads device backend memory scheduler {READING}"
 TEXT = "threads memory corpus text_column encoding unit"
 TESTING = "unknown case top task set_encoding"
 Sets = Annotated[

@@ -8,14 +8,15 @@ from unicodedata import category
 
 import numpy as np
 
-from embzoo.arrays import Floats, Mask
+from embzoo.arrays import Floats, Ints, Mask
 from embzoo.artifacts.association import Association, Cells
 from embzoo.artifacts.corpus import Corpus
 from embzoo.artifacts.embedding import Embedding, Part
+from embzoo.artifacts.marks import DOCUMENT_END, LINE_END
 from embzoo.artifacts.matrix import Counts
 from embzoo.artifacts.window import Window
 from embzoo.contracts.stage import Form, Kind, Stage
-from embzoo.runtime.job import Job
+from embzoo.runtime.job import Job, spans
 
 
 class Tokenizer(Stage, ABC):
@@ -62,6 +63,31 @@ class CorpusStage(Stage, ABC):
 
     @abstractmethod
     def apply(self, corpus: Corpus, job: Job) -> Corpus: ...
+
+
+class Withholding(CorpusStage):
+    """Keeps some of the text from the model, for a task to test it on. It runs first of all."""
+
+    rank = -1
+    slot = "text to withhold"
+    seeded = False
+
+    @abstractmethod
+    def withheld(self, corpus: Corpus) -> tuple[Ints, Ints]:
+        """The starts and stops of rising ranges of the tokens, which no tokenizer has cut yet."""
+
+    def apply(self, corpus: Corpus, job: Job) -> Corpus:
+        """A range leaves its documents' ends, and else a line end, so no window reaches across."""
+        (starts, stops), spool = self.withheld(corpus), job.spool(np.int32)
+        counts, edges = np.zeros_like(corpus.counts), np.column_stack([starts, stops]).ravel()
+        for start, stop in spans(len(corpus.tokens), 1 << 20):
+            part, places = corpus.tokens[start:stop], np.arange(start, stop)
+            passed = edges.searchsorted(places, "right")
+            is_out = (passed % 2 == 1) & (part != DOCUMENT_END)
+            is_first = np.append(edges, -1)[passed - 1] == places
+            spool.append(part := np.where(is_out, LINE_END, part)[~is_out | is_first])
+            counts += np.bincount(part[part >= 0], minlength=len(counts))
+        return corpus.with_tokens(corpus.words, counts, spool.finish())
 
 
 class WordFilter(CorpusStage):
@@ -206,7 +232,7 @@ class PostProcessor(Stage, ABC):
         """A new embedding; the arrays of the one given are read-only."""
 
 
-_PREPROCESSORS = Tokenizer, WordFilter, CorpusStage, Weighting, WindowStage, Contexts
+_PREPROCESSORS = Tokenizer, Withholding, WordFilter, CorpusStage, Weighting, WindowStage, Contexts
 ROLES = (*_PREPROCESSORS, Measure, Smoothing, Factorizer, PostProcessor)
 """Each role comes before the one that it extends."""
 

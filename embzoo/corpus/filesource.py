@@ -14,6 +14,7 @@ from typing import Any, Literal
 
 from embzoo.contracts.catalog import installed
 from embzoo.corpus.batches import BATCH_BYTES, UNITS, Batch, text_batches
+from embzoo.corpus.events import table_reading
 from embzoo.corpus.finding import Found, is_archive, is_tabular, reader_for, recognising_reader
 from embzoo.corpus.metadata import PLACES, places
 from embzoo.corpus.tables import Mode, TableReading, metadata_fields
@@ -65,7 +66,9 @@ class Source:
 
     @property
     def where(self) -> str | None:
-        return self.description.get("where", "").strip() or None
+        """The condition that the documents have yet to meet. Events meet it as they are read."""
+        where = "" if "group_by" in self.description else self.description.get("where", "")
+        return where.strip() or None
 
 
 def file_source(names: Iterable[str], options: dict[str, Any], mode: Mode) -> Source:
@@ -91,7 +94,9 @@ def file_source(names: Iterable[str], options: dict[str, Any], mode: Mode) -> So
         notes.append(_left_out_note(found))
     if column is not None and "text_column" not in options:
         notes.append(f"Reading the column {column!r}; --text-column chooses another.")
-    settings = options | {"where": fields} | vars(mode)
+    settings = (
+        options | {"where": options.get("where") if "group_by" in options else fields} | vars(mode)
+    )
     fingerprint = None if once else lambda: [settings, reader.hashes()]
     description |= options | ({} if mode.as_release_1 else {"reader": READER_REVISION})
     return Source(input, description, reader.read, fingerprint, tuple(notes), reader.undecodable)
@@ -106,7 +111,7 @@ def _left_out_note(found: Found) -> str:
 
 class _FileReading:
     def __init__(self, files: list[InputFile], options: dict[str, Any], mode: Mode) -> None:
-        self._given, self._files, self._mode = files, files, mode
+        self._given, self._files, self._options, self._mode = files, files, options, mode
         self._encoding, self._column = options.get("encoding"), options.get("text_column")
         self._where, unit = options.get("where"), options.get("unit")
         self._unit = ("line" if mode.as_release_1 else AUTO) if unit is None else unit.lower()
@@ -141,7 +146,7 @@ class _FileReading:
                     break
                 if (table := _table(reader, opened, reading)).columns:
                     return reading.check(table), reading.column, self._needed(reading, table)
-        return "text", None, self._where
+        return "tokens" if "group_by" in self._options else "text", None, self._where
 
     def _needed(self, reading: TableReading, table: Table) -> object:
         """Conditions on the same columns share a reading, unless other formats have others."""
@@ -175,7 +180,7 @@ class _FileReading:
             for lines in _read_ahead(part) if is_large else part:
                 lines.progress = (done - size * (1 - lines.progress)) / total
                 yield lines
-        reading.finish(job.listener.noted)
+        yield from reading.finish(job)
         if units and self._unit == AUTO:
             job.facts["unit"] = units[0] if len(set(units)) == 1 else AUTO
             if wrapped := units.count("paragraph"):
@@ -246,7 +251,7 @@ class _FileReading:
 
     def _table_reading(self) -> TableReading:
         known = self._column is not None or all(map(is_tabular, self._given))
-        return TableReading(self._column, self._where, self._mode, PLACES if known else None)
+        return table_reading(self._options, self._mode, PLACES if known else None)
 
     def _read_file(
         self, file: InputFile, reading: TableReading, choose: Callable[[OpenFile], str],

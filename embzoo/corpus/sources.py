@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import Any, Protocol, TypeAlias, TypedDict, Unpack
 
 from embzoo.corpus.batches import UNITS, Batch, read_token_lists
+from embzoo.corpus.events import table_reading
 from embzoo.corpus.filesource import READER_REVISION, Source, file_source
-from embzoo.corpus.tables import Mode, TableReading, metadata_fields
+from embzoo.corpus.tables import Mode, metadata_fields
 from embzoo.errors import CorpusError
 from embzoo.hashing import quick_file_hash
 from embzoo.io.downloads import NamedFile
@@ -35,6 +36,8 @@ class Reading(TypedDict, total=False):
     encoding: str | None
     unit: str | None
     where: str | None
+    group_by: str | None
+    order_by: str | None
 
 
 class Frame(Protocol):
@@ -124,15 +127,15 @@ def _record(item: object) -> Mapping[Any, Any]:
 
 
 def _table(table: Table, options: dict[str, str], mode: Mode) -> Source:
-    _allow(options, "a table in memory", "text_column", "where")
+    _allow(options, "a table in memory", "text_column", "where", "group_by", "order_by")
     # It cannot be read again, so the studies find its metadata in the cache.
     mode = replace(mode, all_metadata=True)
-    reading = TableReading(options.get("text_column"), options.get("where"), mode)
+    reading = table_reading(options, mode)
     input = reading.check(table) if table.columns else "text"
 
     def read(job: Job) -> Iterator[Batch]:
         yield from reading.read(table)
-        reading.finish(job.listener.noted)
+        yield from reading.finish(job)
 
     return Source(input, {"source": "python", "reader": READER_REVISION, **options}, read)
 

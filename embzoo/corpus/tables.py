@@ -1,7 +1,7 @@
 """Any table as a corpus: one column holds the text, and the others are its metadata."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import islice
@@ -10,9 +10,11 @@ from typing import Any, Literal
 from embzoo.corpus.batches import BATCH_BYTES, UNITS, Batch, read_token_lists
 from embzoo.errors import CorpusError, did_you_mean
 from embzoo.io.tables import Row, Table, folded, is_list
+from embzoo.runtime.job import Job
 
 _PROSE_WORDS = 3
 _ROW_BYTES = 32
+_NO_WORD = "\ufdd2".encode()  # a noncharacter
 _SENTENCE_ENDS = (*".!?。؟।", '."', ".”")
 _LETTER = re.compile(r"[^\W\d_]")
 
@@ -23,6 +25,8 @@ class Mode:
 
     all_metadata: bool = False
     """Otherwise only the columns are read that `where` needs."""
+    keep_empty: bool = False
+    """Whether a row without text is a document too, so that results line up with the rows."""
     as_release_1: bool = False
     """For the corpus of a model of release 0.1, which never joined lines or words by itself."""
 
@@ -47,7 +51,7 @@ class TableReading:
         """Settle the text column and refuse a faulty `where`. Tells what the column holds."""
         if self.column is None:
             self.column = _only_choice(table)
-        place = _place_of(self.column, table)
+        place = place_of(self.column, table)
         self.fields(table)
         lists = [row[place] for row in table.sample if is_list(row[place])]
         self._paragraphs |= not self._mode.as_release_1 and _are_paragraphs(lists)
@@ -58,7 +62,7 @@ class TableReading:
         needed = metadata_fields(tuple(table.columns), self._where, others)
         if not self._mode.all_metadata:
             return needed
-        text = table.columns[_place_of(str(self.column), table)]
+        text = table.columns[place_of(str(self.column), table)]
         return [name for name in dict.fromkeys(table.columns) if name != text or name in needed]
 
     def read(self, table: Table) -> Iterator[Batch]:
@@ -66,7 +70,7 @@ class TableReading:
             return
         self.check(table)
         fields = self.fields(table)
-        places = [_place_of(str(self.column), table), *map(table.columns.index, fields)]
+        places = [place_of(str(self.column), table), *map(table.columns.index, fields)]
         # The names alone, for the message about a condition that misspells one.
         unread = dict.fromkeys(table.columns if self._where and self._others is None else (), ())
         for rows in _batches(table.rows(places)):
@@ -76,11 +80,14 @@ class TableReading:
             yield replace(next(batches), fields=unread | dict(zip(fields, others, strict=True)))
             yield from batches
 
-    def finish(self, note: Callable[[str], None]) -> None:
+    def finish(self, job: Job) -> Iterable[Batch]:
+        """Notes on all the tables, and any documents that had to wait for them."""
+        note = job.listener.noted
         if self._paragraphs:
             note(f"The lists in {self.column!r} are read as paragraphs, not as tokens.")
         if self._blanks:
             note(f"{self._blanks:,} of {self._rows:,} rows have nothing in {self.column!r}.")
+        return ()
 
     def _texts(self, cells: Row, origin: str) -> Iterator[Batch]:
         """A piece for each cell, empty or not, so that pieces and rows stay in step."""
@@ -98,6 +105,11 @@ class TableReading:
         if not any(listed):
             # JSON can hold a NUL, or half an emoji, which no encoding would mend.
             pieces = [text.replace("\0", " ").encode(errors="replace") for text in texts]
+            if self._mode.keep_empty:
+                pieces = [
+                    p if text.replace("\ufeff", "").strip(" \0").strip() else _NO_WORD
+                    for p, text in zip(pieces, texts, strict=True)
+                ]
             yield Batch(pieces, UNITS["file"], origin)
         elif any(texts):
             raise CorpusError(
@@ -105,7 +117,10 @@ class TableReading:
                 "Make it one or the other."
             )
         else:
-            yield from read_token_lists((c if is_list(c) else [] for c in cells), origin)
+            extra = [_NO_WORD.decode()] * self._mode.keep_empty
+            yield from read_token_lists(
+                (c if is_list(c) and len(c) else extra for c in cells), origin
+            )
 
     def _as_text(self, cell: object, origin: str) -> str:
         if cell is None or cell != cell:
@@ -162,7 +177,7 @@ def _batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
         yield batch
 
 
-def _place_of(column: str, table: Table) -> int:
+def place_of(column: str, table: Table, option: str = "--text-column") -> int:
     exact = [at for at, name in enumerate(table.columns) if name == column]
     places = exact or [
         at for at, name in enumerate(table.columns) if folded(name) == folded(column)
@@ -172,7 +187,7 @@ def _place_of(column: str, table: Table) -> int:
     if not places:
         raise CorpusError(
             f"{table.name} has no column {column!r}.{did_you_mean(column, table.columns)} "
-            f"Give --text-column one of: {_listed(table.columns)}."
+            f"Give {option} one of: {_listed(table.columns)}."
         )
     return places[0]
 

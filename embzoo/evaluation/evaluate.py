@@ -1,10 +1,9 @@
 """Evaluates stored models: from their answers to the scores that are stored and shown."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
-from typing import Unpack
 
 import numpy as np
 
@@ -23,11 +22,10 @@ from embzoo.evaluation.outcomes import (
     pack,
     read_outcomes,
 )
-from embzoo.evaluation.sets import EvalSet, SetsLike, Suite, load_suite
-from embzoo.evaluation.task import Policy, PolicyOptions, Vocabulary
+from embzoo.evaluation.sets import EvalSet, Suite
+from embzoo.evaluation.task import Policy, Vocabulary
 from embzoo.model.model import Model
-from embzoo.registry.home import LATEST, zip_of
-from embzoo.registry.registry import RegistryLike, load
+from embzoo.registry.home import zip_of
 from embzoo.registry.scores import Score, add_scores, read_scores
 from embzoo.runtime.job import Job
 from embzoo.runtime.resources import temporary_job
@@ -35,28 +33,10 @@ from embzoo.runtime.resources import temporary_job
 _NARROW = 0.9
 
 
-def evaluate(
-    models: str | Model | Iterable[str | Model] = LATEST,
-    sets: SetsLike = None,
-    *,
-    task: str | None = None,
-    set_encoding: str | None = None,
-    store: bool = True,
-    threads: int | None = None,
-    registry: RegistryLike = None,
-    **policy: Unpack[PolicyOptions],
+def evaluate_suite(
+    chosen: list[Model], suite: Suite, store: bool, threads: int | None
 ) -> list[Score]:
-    """Score models on test sets, given by name or path: a record per model, set and metric.
-
-    Several models are scored on the items that they all know, and `own` then holds the score and
-    coverage of each by itself. It is those that the registry keeps, unless `store` is false.
-    """
-    given = [models] if isinstance(models, str | Model) else models
-    loaded = (load(model, registry=registry) for model in given)
-    chosen = list({model.id: model for model in loaded}.values())
     embeddings = [model.embedding for model in chosen]
-    homes = {model.home for model in chosen if model.home}
-    suite = load_suite(sets, Policy(**policy), task, set_encoding, homes)
     with temporary_job(threads) as job:
         results = [answer_all(embedding, suite, job) for embedding in embeddings]
         for model, result in zip(chosen, results, strict=True):

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import compress
@@ -12,7 +12,7 @@ from typing import TypeAlias
 from embzoo.contracts.catalog import installed
 from embzoo.errors import DataError, did_you_mean, warn
 from embzoo.evaluation.setfile import SetFile
-from embzoo.evaluation.task import Items, NamedSet, Policy, Task
+from embzoo.evaluation.task import CorpusTask, Items, NamedSet, Policy, Task
 from embzoo.hashing import key_of
 from embzoo.io.files import content_hash
 from embzoo.registry.scores import distinct_name, scored_sets
@@ -50,6 +50,12 @@ def named_sets() -> dict[str, tuple[type[Task], NamedSet]]:
     return {named.name: (task, named) for task in installed().tasks.values() for named in task.sets}
 
 
+def corpus_tasks() -> dict[str, CorpusTask]:
+    return {
+        name: task() for name, task in installed().tasks.items() if issubclass(task, CorpusTask)
+    }
+
+
 def suites() -> dict[str, list[str]]:
     """The names that stand for several sets."""
     members: dict[str, list[str]] = {}
@@ -65,16 +71,19 @@ def load_suite(
     task: str | None = None,
     encoding: str | None = None,
     homes: Iterable[Path] = (),
+    withheld: Callable[[CorpusTask], Items] | None = None,
 ) -> Suite:
     """Read sets given by name or path; without any, those of the default suite.
 
     A user's set takes no name that stands for other items in one of the registries at `homes`.
+    `withheld` gives the items of a task that takes them from the corpus.
     """
     stored = cache(lambda: [named for home in homes for named in scored_sets(home)])
     tasks, several = installed().tasks, suites()
     if task is not None and task not in tasks:
         raise DataError(f"There is no task {task!r}. The tasks are {', '.join(tasks)}.")
-    readers = [tasks[name]() for name in ([task] if task else tasks)]
+    of_corpus = corpus_tasks()
+    readers = [tasks[name]() for name in ([task] if task else tasks) if name not in of_corpus]
     given = [sets] if isinstance(sets, str | os.PathLike) else sets
     found: dict[str, EvalSet] = {}
     means = {}
@@ -83,6 +92,10 @@ def load_suite(
         if name in several:
             read = [_read_named(member, policy) for member in several[name]]
             means[name + policy.suffix] = [member.name for member in read]
+        elif name in of_corpus and withheld:
+            read = [
+                EvalSet(name + policy.suffix, of_corpus[name], withheld(of_corpus[name]), policy)
+            ]
         elif name in named_sets():
             read = [_read_named(name, policy)]
         else:
@@ -119,7 +132,7 @@ def _read_own(given: str, tasks: Sequence[Task], policy: Policy, encoding: str |
     if not os.path.exists(path):  # noqa: PTH110
         raise DataError(
             f"There is no test set or file {given[:200]!r}."
-            f"{did_you_mean(given[:200], [*named_sets(), *suites()])} "
+            f"{did_you_mean(given[:200], [*named_sets(), *suites(), *corpus_tasks()])} "
             "`embzoo eval --list` shows the named sets."
         )
     file = SetFile(Path(path), encoding, Path(answers) if answers else None)
@@ -131,7 +144,7 @@ def _read_own(given: str, tasks: Sequence[Task], policy: Policy, encoding: str |
         named = named_sets()[name][1]
         same = file.path.is_file() and content_hash(file.path) == named.file.sha256
         return own if same and not named.top else _unique(own)
-    return _unique(own) if name in suites() else own
+    return _unique(own) if name in {*suites(), *corpus_tasks()} else own
 
 
 def _unique(own: EvalSet) -> EvalSet:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import compress, count
 from typing import TYPE_CHECKING, Any, ClassVar, TypedDict
 from unicodedata import normalize
@@ -15,12 +16,14 @@ from embzoo.arrays import Floats, Ints
 from embzoo.artifacts.embedding import Embedding, reciprocal, row_norms
 from embzoo.errors import QueryError
 from embzoo.model.encoder import Encoder
+from embzoo.model.space import Space
 from embzoo.runtime.job import spans
 
 if TYPE_CHECKING:
-    from collections.abc import Hashable, Mapping, Sequence
+    from collections.abc import Hashable, Mapping
 
-    from embzoo.arrays import Floats
+    from embzoo.artifacts.corpus import Corpus
+    from embzoo.contracts.roles import Tokenizer, Withholding
     from embzoo.evaluation.setfile import SetFile
     from embzoo.io.downloads import NamedFile
     from embzoo.runtime.job import Job
@@ -107,6 +110,14 @@ class Vocabulary:
         vectors.data *= np.repeat(scale, np.diff(vectors.indptr))
         return vectors
 
+    def embed(self, texts: Sequence[str]) -> Any:
+        """A vector for each text, as `model.embed` gives it."""
+        return self._space.embed(texts)
+
+    @cached_property
+    def _space(self) -> Space:
+        return Space(self.embedding)
+
     def cosines(self, first: Ints, second: Ints) -> Floats:
         """The cosine of each pair of rows; NaN where either is unknown."""
         cosines = np.full(len(first), np.nan, np.float32)
@@ -131,6 +142,8 @@ class Items:
     sections: Sequence[str] | None = None
     groups: Sequence[Hashable] | None = None
     """Items of one group succeed or fail together, so resampling and folds keep them together."""
+    shared: Any = None
+    """Whatever the task needs for all the items."""
 
 
 @dataclass(frozen=True)
@@ -171,3 +184,21 @@ class Task(ABC):
     def rules(self, vocabulary: Vocabulary) -> Mapping[str, str]:
         """For each metric that is not computed alike for all models, how it is for this one."""
         return {}
+
+
+class CorpusTask(Task):
+    """A task whose items are text that a stage withheld. Its name is that of its one set."""
+
+    stage: ClassVar[str]
+    """The spec of that stage, which a sweep adds."""
+
+    def read(self, file: SetFile) -> None:
+        return None
+
+    @abstractmethod
+    def takes(self, stage: Withholding) -> bool:
+        """Whether it can judge a model that has this stage."""
+
+    @abstractmethod
+    def items(self, corpus: Corpus, stage: Withholding, tokenizer: Tokenizer, job: Job) -> Items:
+        """From the whole corpus before any tokenizer; `tokenizer` is the default for its kind."""

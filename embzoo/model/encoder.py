@@ -8,11 +8,12 @@ from contextlib import suppress
 from functools import cached_property, lru_cache
 from itertools import chain, count, pairwise
 from operator import itemgetter
-from typing import Any
+from typing import Any, cast
 from unicodedata import category, normalize
 
 import numpy as np
 
+from embzoo.arrays import Ints
 from embzoo.artifacts.corpus import Corpus
 from embzoo.artifacts.embedding import Embedding
 from embzoo.artifacts.marks import DOCUMENT_END, PUNCTUATION
@@ -20,11 +21,12 @@ from embzoo.contracts.catalog import installed
 from embzoo.contracts.hooks import PROJECT
 from embzoo.contracts.roles import CorpusStage, Tokenizer
 from embzoo.errors import QueryError, SpecError, warn
-from embzoo.runtime.job import Job, Listener
+from embzoo.runtime.job import Job, Listener, balanced_spans
 
 _REMEMBERED_CHUNKS = 1 << 17
 _PARTS = re.compile(r"(?<=\w)(?:-|\.(?!\d))(?=\w)")
 _DECORATED = re.compile(r"(?:/?\w+[/:])+([^/:]+)|(.+?)(?:[_/|#%]+[A-Z]+|[-_./|#][a-z]|[#%]\d+)")
+_TEXT_END = "\0"
 _STRINGS = {str, np.str_}
 Lines = list[list[str]]
 
@@ -74,15 +76,28 @@ class Encoder:
         words = [list(chain.from_iterable(lines[a:b])) for a, b in pairwise(ends)]
         return [[word.lower() for word in text] for text in words] if self.caseless else words
 
-    def encode(self, chunks: Corpus, job: Job) -> Corpus:
-        """A whole corpus as `tokenize` would cut it. Words without a vector leave holes."""
+    def number(self, texts: Sequence[str | Sequence[str]]) -> tuple[Ints, Ints, list[str]]:
+        """What `tokenize` gives: a stream of places in a list of words, each text's bounds in it,
+        and that list."""
+        if self._steps or not set(map(type, texts)) <= _STRINGS:
+            return _numbered(self.tokenize(texts))
+        # No word depends on its neighbours, so each distinct chunk is cut once.
+        stream, bounds, chunks = _numbered_chunks(cast(Sequence[str], texts))
+        pieces, starts, words = _numbered(list(map(self._cut, chunks)))
+        sizes = np.diff(starts)[stream]
+        ends = np.append(0, sizes.cumsum())
+        tokens = pieces[np.arange(ends[-1]) + (starts[stream] - ends[:-1]).repeat(sizes)]
+        return tokens, ends[bounds], [word.lower() for word in words] if self.caseless else words
+
+    def encode(self, chunks: Corpus, job: Job, unseen: bool = False) -> Corpus:
+        """A whole corpus as `tokenize` would cut it. Unless `unseen`, unknown words leave holes."""
         corpus = chunks.with_job(job).map_words(self._cut.__wrapped__)  # type: ignore[attr-defined]
         for step in self._steps:
             is_stage = "repeatable" in step
             corpus = _installed(step).apply(corpus, job) if is_stage else _joined(corpus, step, job)
         if self.caseless and not all(word == word.lower() for word in corpus.words):
             corpus = corpus.map_words(lambda word: [word.lower()])
-        return corpus.keep([word in self.index for word in corpus.words])
+        return corpus.keep([unseen or word in self.index for word in corpus.words])
 
     def respell(self, word: str) -> str | None:
         """The known word that a typed one becomes, if it loses no symbol: `C++` is not `c`."""
@@ -156,6 +171,25 @@ class Encoder:
             ]
 
         return lru_cache(_REMEMBERED_CHUNKS)(tokenize if is_same else by_vocabulary)
+
+
+def _numbered(lines: Lines) -> tuple[Ints, Ints, list[str]]:
+    index: defaultdict[str, int] = defaultdict(count().__next__)
+    ids = np.fromiter(map(index.__getitem__, chain.from_iterable(lines)), np.int32)
+    return ids, np.cumsum([0, *map(len, lines)]), list(index)
+
+
+def _numbered_chunks(texts: Sequence[str]) -> tuple[Ints, Ints, list[str]]:
+    """The same for the texts' runs between whitespace, without a list for each text."""
+    index: defaultdict[str, int] = defaultdict(count().__next__, {_TEXT_END: -1})
+    parts = [np.full(1, -1, np.int32)]
+    for start, stop in balanced_spans(np.cumsum([0, *(len(text) + 1 for text in texts)]), 1 << 16):
+        some = (text.replace(_TEXT_END, " ") for text in texts[start:stop])
+        chunks = f" {_TEXT_END} ".join([*some, ""]).split()
+        parts.append(np.fromiter(map(index.__getitem__, chunks), np.int32, len(chunks)))
+    ids = np.concatenate(parts)
+    ends = np.flatnonzero(ids < 0)
+    return ids[ids >= 0], ends - np.arange(len(ends)), list(index)[1:]
 
 
 def rewrite_lines(stage: CorpusStage, lines: Lines) -> Lines:

@@ -137,11 +137,21 @@ def export(
     if chosen.forbidden:
         words = _writable(embedding.words, re.compile(chosen.forbidden), chosen.name, escape)
         embedding = replace(embedding, words=words)
-    target = Path(os.path.realpath(path.expanduser()))
-    with _drafting(target) as draft:
-        _check_target(target, chosen.files, overwrite)
+    with writing_whole(path, overwrite, chosen.files) as (draft, made):
         chosen.write(embedding, draft)
-        return _publish(draft, target, overwrite)
+    return made
+
+
+@contextmanager
+def writing_whole(
+    path: Path, overwrite: bool, folder: Set[str] = frozenset()
+) -> Iterator[tuple[Path, list[Path]]]:
+    """A path to write to, and beside; and a list that gets the files once they are in place."""
+    target, made = Path(os.path.realpath(path.expanduser())), list[Path]()
+    with _drafting(target) as draft:
+        _check_target(target, folder, overwrite)
+        yield draft, made
+        made += _publish(draft, target, overwrite)
 
 
 def save(embedding: Embedding, manifest: Manifest, path: Path, overwrite: bool) -> Path:

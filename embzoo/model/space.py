@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import chain
-from numbers import Real
+from numbers import Integral
 from typing import Any, Literal, TypeAlias, overload
 
 import numpy as np
@@ -12,13 +11,13 @@ from embzoo.arrays import Floats, Ints
 from embzoo.artifacts.embedding import Embedding, reciprocal, row_norms, unit
 from embzoo.errors import QueryError, UnknownWordError, check_count, did_you_mean, warn
 from embzoo.model.encoder import Encoder
+from embzoo.model.pooling import Pooling, Weighting
 from embzoo.model.ranking import best_scores
+from embzoo.model.recommending import Recommender
+from embzoo.model.terms import Term, Weighted, as_list, as_terms, with_weights
 
 Neighbours = list[tuple[str, float]]
 Objective = Literal["3cosadd", "3cosmul"]
-Term: TypeAlias = str | Floats
-"""A word, or a vector such as `embed` gives."""
-Weighted: TypeAlias = Term | Iterable[Term | tuple[Term, float]]
 Candidates: TypeAlias = Iterable[str] | None
 COSMUL_EPSILON = 1e-3
 
@@ -90,7 +89,7 @@ class Space:
 
     def rows(self, words: Iterable[str]) -> Ints:
         """The row of each word. An unknown word is an error that suggests known ones."""
-        words = _listed(words)
+        words = as_list(words)
         for word in words:
             if not isinstance(word, str):
                 raise UnknownWordError(f"A key is a string, never a row number: {word!r}.")
@@ -188,7 +187,7 @@ class Space:
         order. `candidates` limits the answers to some words. With "3cosmul", similarities
         multiply and divide.
         """
-        weighted = _weighted(positive, 1) + _weighted(negative, -1)
+        weighted = with_weights(positive, 1) + with_weights(negative, -1)
         if not weighted:
             raise QueryError("Give at least one word to compare with.")
         terms, weights = map(list, zip(*weighted, strict=True))
@@ -202,7 +201,7 @@ class Space:
         self, words: Term | Iterable[Term], topn: int = 10, *, candidates: Candidates = None
     ) -> list[Neighbours]:
         """`most_similar` for each of many words or vectors, and much faster than a loop."""
-        return self._answer([[term] for term in _terms(words)], [1], topn, candidates, "3cosadd")
+        return self._answer([[term] for term in as_terms(words)], [1], topn, candidates, "3cosadd")
 
     def analogy(
         self,
@@ -251,36 +250,61 @@ class Space:
             spelled.append(word)
         return spelled
 
-    def embed(self, texts: str | Iterable[str | Sequence[str]]) -> Any:
-        """The mean vector of each text's words, unseen ones composed; zeros if none has a vector.
+    def embed(
+        self, texts: str | Iterable[str | Sequence[str]], weighting: Weighting = "sif"
+    ) -> Any:
+        """A vector for each text, a string or a list of tokens; zeros if no word of it has one.
 
-        A text is a string or a list of tokens. One string gives one vector; several texts give
-        a row each, sparse if the model is.
+        One string gives one vector; several texts give a row each, sparse if the model is.
+        Frequent words count less, unless `weighting` is "mean". Unseen words are composed.
         """
-        from scipy.sparse import csr_array
-
+        pooling, index = self.pooling(weighting), self.index
         if isinstance(texts, Mapping):
             raise QueryError("Give the texts as a list, not as a mapping: texts.values().")
-        if isinstance(texts, str):
-            means = self.embed([texts])
-            return (means if self.embedding.dense else means.toarray())[0]
-        texts, index = self.encoder.tokenize(_listed(texts)), self.index
-        unseen = [word for word in dict.fromkeys(chain(*texts)) if word not in index]
-        composed = self.embedding.compose(unseen if self.embedding.subwords else [])
-        found = np.flatnonzero(composed.any(1)).tolist()
-        index = index | {unseen[row]: len(self) + row for row in found} if found else index
-        rows = [[index[word] for word in words if word in index] for words in texts]
-        sizes = np.array([0, *map(len, rows)])
-        shares = np.repeat(reciprocal(sizes.astype(np.float32)), sizes)
-        cells = shares, np.fromiter(chain.from_iterable(rows), np.int32), sizes.cumsum()
-        means = csr_array(cells, shape=(len(rows), len(self) + len(composed)))
-        if not len(composed):
-            return means @ self.vectors
-        return means[:, : len(self)] @ self.vectors + means[:, len(self) :] @ composed
+        listed = [texts] if isinstance(texts, str) else as_list(texts)
+        if len(listed) == 1 and self.embedding.dense:
+            vector = pooling.one(self.tokenize(listed[0]), index)
+            return vector if isinstance(texts, str) else vector[None]
+        vectors = pooling.many(*self.encoder.number(listed), index)
+        return vectors.toarray()[0] if isinstance(texts, str) else vectors
+
+    def pooling(self, weighting: Weighting = "sif") -> Pooling:
+        if weighting not in self._poolings:
+            self._poolings[weighting] = Pooling(self.embedding, weighting)
+        return self._poolings[weighting]
+
+    @cached_property
+    def _poolings(self) -> dict[str, Pooling]:
+        return {}
+
+    def recommend(
+        self, items: str | int | Iterable[str | int], topn: int = 10, *, exclude_given: bool = True
+    ) -> Neighbours:
+        """What is likely to come after some items, of which the latest is last.
+
+        A model with the stage `following` predicts that; any other gives the nearest by cosine.
+        """
+        check_count(topn, "item")
+        given = [str(item) if isinstance(item, Integral) else item for item in as_terms(items)]
+        known: list[Any] = self._known(given, "items")
+        scores, names = self.recommender.scores([self.rows(known)]), self.recommender.items
+        places, values = best_scores(
+            lambda part: scores[:, part],
+            1,
+            len(names),
+            min(topn + len(known), len(names)),
+            len(names),
+        )
+        ranked = zip(map(names.__getitem__, places[0].tolist()), values[0].tolist(), strict=True)
+        return [pair for pair in ranked if not (exclude_given and pair[0] in known)][:topn]
+
+    @cached_property
+    def recommender(self) -> Recommender:
+        return Recommender(self.embedding)
 
     def _known(self, words: Iterable[Term], what: str) -> list[Term]:
         """The terms that have vectors. As in gensim, the others are left out."""
-        terms = _terms(words)
+        terms = as_terms(words)
         if unknown := [term for term in terms if isinstance(term, str) and term not in self]:
             if len(unknown) == len(terms):
                 raise UnknownWordError(
@@ -372,46 +396,3 @@ class Space:
             return near[added].prod(0) / (near[~added].prod(0) + COSMUL_EPSILON)  # type: ignore[no-any-return]
 
         return score
-
-
-def _terms(given: Any) -> list[Term]:
-    """One term or several, as a list."""
-    if hasattr(given, "toarray"):
-        given = given.toarray()
-    vector = isinstance(given, np.ndarray) and given.ndim == 1 and given.dtype.kind == "f"
-    single = vector or isinstance(given, str) or not isinstance(given, Iterable)
-    return [given] if single else _listed(given)
-
-
-def _weighted(given: Any, sign: float) -> list[tuple[Term, float]]:
-    """Each term with its own weight, or else with `sign`."""
-    pairs = []
-    for term in [given] if _is_pair(given) else [] if given is None else _terms(given):
-        if not _is_pair(term):
-            pairs.append((term, sign))
-            continue
-        if not np.isfinite(weight := float(term[1])):
-            raise QueryError(f"A weight must be a finite number, not {weight}.")
-        if sign < 0 < weight:
-            warn(f"As in gensim, the weight {weight:g} adds its word even in `negative`.")
-        pairs.append((term[0], weight))
-    return pairs
-
-
-def _is_pair(term: Any) -> bool:
-    return isinstance(term, tuple | list) and len(term) == 2 and isinstance(term[1], Real)
-
-
-def _listed(given: Any) -> list[Any]:
-    """The items of a list, or the cells of a column. A table would iterate over its headers."""
-    if isinstance(given, list):
-        return given
-    shape: Any = getattr(given, "shape", ())
-    is_table = hasattr(given, "columns") and len(shape) == 2
-    if is_table and shape[1] != 1:
-        raise QueryError(f"The table has {shape[1]} columns. Give one of them: table['text'].")
-    if is_table:
-        given = given[next(iter(getattr(given, "column_names", given.columns)))]
-    elif isinstance(given, np.ndarray) and given.dtype.kind in "OUT" and shape[1:] == (1,):
-        given = given[:, 0]
-    return given.to_pylist() if hasattr(given, "to_pylist") else list(given)

@@ -20,7 +20,14 @@ from embzoo.artifacts.marks import LINE_END
 from embzoo.artifacts.matrix import Counts
 from embzoo.artifacts.subwords import Subwords
 from embzoo.artifacts.window import Window, count_pairs
-from embzoo.contracts.roles import CorpusStage, Factorizer, Measure, Smoothing, Tokenizer
+from embzoo.contracts.roles import (
+    CorpusStage,
+    Factorizer,
+    Measure,
+    Smoothing,
+    Tokenizer,
+    Withholding,
+)
 from embzoo.contracts.stage import Form
 from embzoo.corpus.filesource import Source
 from embzoo.errors import BuildError, CorpusError, DataError, EmbzooError
@@ -125,7 +132,9 @@ def prepare(stages: Sequence[Bound], seed: int, steps: Steps, documents: Documen
             corpus = checked_corpus(stage, before, result)
             job.facts.update(words=len(corpus.words), tokens=int(corpus.counts.sum()))
             repeatable = is_tokenizer or (
-                None if built_in(stage) else _repeatable(stage, before, corpus)
+                None
+                if built_in(stage) or isinstance(stage, Withholding)
+                else _repeatable(stage, before, corpus)
             )
         if repeatable is not None:
             after_round = max((phrase.round for phrase in before.phrases), default=0)

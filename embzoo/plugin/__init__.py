@@ -19,6 +19,7 @@ from embzoo.contracts.roles import (
     Tokenizer,
     Weighting,
     WindowStage,
+    Withholding,
     WordFilter,
 )
 from embzoo.contracts.stage import CorpusSize, Form, Stage, option
@@ -27,11 +28,13 @@ from embzoo.io.downloads import NamedFile
 from embzoo.io.files import read_text
 from embzoo.io.tables import find_separator, trimmed_cells
 from embzoo.model.encoder import Encoder
+from embzoo.model.recommending import FOLLOWS
 from embzoo.runtime.job import MIN_MEMORY, Job, balanced_spans, derive_long_seed, derive_seed, spans
 from embzoo.runtime.scratch import aligned_zeros, release
 
 __all__ = [
     "DOCUMENT_END",
+    "FOLLOWS",
     "HOLE",
     "LINE_END",
     "MAX_NGRAM",
@@ -71,6 +74,7 @@ __all__ = [
     "Weighting",
     "Window",
     "WindowStage",
+    "Withholding",
     "WordFilter",
     "aligned_zeros",
     "balanced_spans",

@@ -38,6 +38,7 @@ from embzoo.spec.grammar import parse
 from embzoo.spec.plan import join, resolve
 
 MAX_GENERATIONS = 100
+_OF_TABLES = ("text_column", "where", "group_by", "order_by")
 KEPT_COLUMN = "(text)"
 _SYSTEM_FOLDERS = (Path("/proc"), Path("/sys"))
 
@@ -57,9 +58,7 @@ def recorded_source(
             case _:
                 candidates = [recorded.get("paths"), _beside_registry(home, recorded)]
                 given = _paths(home, manifest, recorded.get("sha256"), candidates, "CORPUS")
-    options = _options(
-        recorded, ("text_column", "where") if is_frame(given) else Reading.__annotations__
-    )
+    options = _options(recorded, _OF_TABLES if is_frame(given) else Reading.__annotations__)
     return find_source(given, Mode(all_metadata, as_release_1="reader" not in recorded), **options)
 
 

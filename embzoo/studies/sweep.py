@@ -1,56 +1,41 @@
 """Builds and scores every spec of a grid, sharing all the work that they have in common."""
 
-import shutil
+import os
+import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from functools import lru_cache, partial
+from functools import partial
 from itertools import groupby, islice
 from typing import Literal, Unpack
 
 import numpy as np
 
-from embzoo.artifacts.corpus import Corpus
-from embzoo.artifacts.window import Window
 from embzoo.building import open_session, store
 from embzoo.contracts.catalog import installed
-from embzoo.contracts.roles import Factorizer
+from embzoo.contracts.roles import Withholding
 from embzoo.corpus.sources import CorpusLike, Reading, find_source
 from embzoo.errors import BuildError, ClusterError, EmbzooError, SpecError
 from embzoo.evaluation.evaluate import score_and_store, stored_scores
 from embzoo.evaluation.outcomes import TOO_FEW_REMEDY, PooledItems, number, read_outcomes
-from embzoo.evaluation.sets import SetsLike, Suite, load_suite
-from embzoo.evaluation.task import Policy
+from embzoo.evaluation.sets import SetsLike, Suite, corpus_tasks, load_suite
+from embzoo.evaluation.task import CorpusTask, Policy
 from embzoo.pipeline.executor import Executor
 from embzoo.pipeline.graph import Build, Text, lay_out, read_text_of
 from embzoo.pipeline.recipe import Binder, Recipe, make_recipe
 from embzoo.registry.registry import Registry, RegistryLike
 from embzoo.registry.scores import Score
 from embzoo.runtime.job import Listener
-from embzoo.spec.grammar import MAX_COMBINATIONS, expand
+from embzoo.spec.grammar import MAX_COMBINATIONS, expand, parse
 from embzoo.spec.plan import Input, plan, resolve
-
-_BYTES_PER_CELL = 8
-_BYTES_PER_RECORD = 40_000
-_USUAL_DIMENSIONS = 300
+from embzoo.studies.estimating import Work, estimate
+from embzoo.studies.scoring import shared_holdout, withheld_items
 
 
 @dataclass(frozen=True)
 class Skipped:
     spec: str
     reason: str
-
-
-@dataclass(frozen=True)
-class Work:
-    """The steps that are not stored yet, and an estimate of the disk that they will take."""
-
-    factorizations: dict[str, int]
-    models: int
-    registry_bytes: int
-    cache_bytes: int
-    """Before the cache's cap applies."""
-    free_bytes: int
 
 
 @dataclass(frozen=True)
@@ -78,6 +63,8 @@ class Sweep:
     """The combinations that have no meaning."""
     work: Work | None = None
     """Only a dry run estimates it."""
+    best: str | None = None
+    """The spec with the best mean over the seeds, less any stage that withholds text."""
 
 
 def sweep(
@@ -109,17 +96,35 @@ def sweep(
     scheduler, whose workers then build side by side, with `threads` and `memory` for each build.
     """
     home, source = Registry(registry), find_source(corpus, **reading)
-    recipes, skipped = _plan_grid(grid, source.input, Binder(home), seeds, device, backend)
-    suite = load_suite(sets, Policy(unknown, case, top), task, set_encoding, [home.home])
+    sets = [sets] if isinstance(sets, str | os.PathLike) else None if sets is None else list(sets)
+    own = [
+        one for name, one in corpus_tasks().items() if name in (str(s).lower() for s in sets or ())
+    ]
+    recipes, skipped = _plan_grid(grid, own[:1], source.input, Binder(home), seeds, device, backend)
+    holdouts = {one.name: shared_holdout(one, (r.plan.stages for r in recipes)) for one in own}
+    load = partial(
+        load_suite,
+        policy=Policy(unknown, case, top),
+        task=task,
+        encoding=set_encoding,
+        homes=[home.home],
+    )
+    suite = load(sets and [one for one in sets if str(one).lower() not in holdouts])
     stages = (stage for recipe in recipes for stage in recipe.plan.stages)
-    tasks = {one.task.name for one in suite.sets}
+    tasks = {*holdouts, *(one.task.name for one in suite.sets)}
     with open_session(home, threads, memory, True, listener, scheduler, stages, tasks) as executor:
         for combination in skipped:
             executor.job.listener.noted(f"Skipped {combination.spec}: {combination.reason}")
-        groups, failed = _grouped(recipes, read_text_of(source, executor), executor)
+        text = read_text_of(source, executor)
+        groups, failed = _grouped(recipes, text, executor)
+        if holdouts:
+            documents, job = executor.run(text.node).value, executor.job
+            suite = load(
+                sets, withheld=lambda t: withheld_items(t, holdouts[t.name], documents, job)
+            )
         if dry_run:
             surveyed = [(b, _survey(home, b, suite, keep_vectors)) for g in groups for b in g]
-            work = _estimate(
+            work = estimate(
                 executor, [b for b, run in surveyed if run.status == "planned"], keep_vectors
             )
             return Sweep([run for _, run in surveyed] + failed, skipped, work)
@@ -127,7 +132,19 @@ def sweep(
         kept = (home.stored(run.id) for run in reversed(runs))
         if (newest := next((model for model in kept if model is not None), None)) is not None:
             home.announce(newest)
-    return Sweep(runs + failed, skipped)
+    typed = {build.id: build.origin["spec_as_typed"] for group in groups for build in group}
+    return Sweep(runs + failed, skipped, best=_best(runs, typed))
+
+
+def _best(runs: list[Run], typed: dict[str, str]) -> str | None:
+    scores: dict[str, list[float]] = {}
+    for run in runs:
+        if run.score is not None:
+            scores.setdefault(typed.get(run.id, run.spec), []).append(run.score)
+    best = max(scores, key=lambda spec: np.mean(scores[spec]), default="")
+    withholding = {stage.name for stage in installed().stages if issubclass(stage, Withholding)}
+    terms = re.findall(r"(?:\[[^]]*\]|[^|])+", best)
+    return "|".join(t for t in terms if t.strip() and parse(t)[0].name not in withholding) or None
 
 
 def _grouped(
@@ -239,7 +256,13 @@ def _ranked(runs: list[Run], suite: Suite, executor: Executor) -> list[Run]:
 
 
 def _plan_grid(
-    grid: str, input: Input, binder: Binder, seeds: Iterable[int], device: str, backend: str | None
+    grid: str,
+    needing: list[CorpusTask],
+    input: Input,
+    binder: Binder,
+    seeds: Iterable[int],
+    device: str,
+    backend: str | None,
 ) -> tuple[list[Recipe], list[Skipped]]:
     """A recipe for each spec and seed. A misspelt stage is an error; a contradiction is skipped."""
     specs = expand(grid)
@@ -251,7 +274,8 @@ def _plan_grid(
         )
     recipes, skipped = [], []
     for spec in specs:
-        resolve(spec, installed())
+        if not any(isinstance(stage, Withholding) for stage in resolve(spec, installed())):
+            spec = "|".join([spec, *(task.stage for task in needing)])
         try:
             plan(spec, input=input)
         except SpecError as error:
@@ -264,50 +288,3 @@ def _plan_grid(
     if not recipes:
         raise SpecError(f"Nothing in the grid can be built. {skipped[0].reason}")
     return recipes, skipped
-
-
-def _estimate(executor: Executor, builds: Sequence[Build], keep_vectors: bool) -> Work:
-    """This tokenises and filters the corpus, to learn the size of each vocabulary."""
-    cached: dict[str | None, int] = {}
-    factorizations: dict[str | None, str] = {}
-    models, quiet = [], executor.quiet()
-    value_of = lru_cache(2)(lambda key: quiet.run(nodes[key]).value)
-    nodes = {node.key: node for build in builds for node in build.shared[-1].inputs}
-    for build in (build for build in builds if executor.registry.stored(build.id) is None):
-        _, *counts, factors = build.shared
-        try:
-            corpus, window = (value_of(node.key) for node in factors.inputs[:2])
-        except EmbzooError as error:
-            executor.job.listener.noted(f"{build.origin['spec_as_typed']} will fail: {error}")
-            continue
-        record = next(stage for stage in build.origin["stages"] if stage["kind"] == Factorizer.kind)
-        provides = getattr(installed().stage(record["name"]), "provides", ())
-        size = matrix = (_expected_cells(corpus, window) or len(corpus.tokens)) * _BYTES_PER_CELL
-        if "dense" in provides:
-            tables = 1 + ("contexts" in provides)
-            size = 4 * tables * len(corpus.words) * record["options"].get("d", _USUAL_DIMENSIONS)
-        models.append(size)
-        if executor.cache.trace(factors.key) is None:
-            factorizations[factors.key], cached[factors.key] = record["name"], size
-            cached |= {node.key: matrix for node in counts if not executor.cache.trace(node.key)}
-    return Work(
-        factorizations=dict(Counter(factorizations.values())),
-        models=len(models),
-        registry_bytes=(sum(models) if keep_vectors else 0) + _BYTES_PER_RECORD * len(builds),
-        cache_bytes=sum(cached.values()),
-        free_bytes=shutil.disk_usage(executor.registry.home).free,
-    )
-
-
-def _expected_cells(corpus: Corpus, window: Window) -> int:
-    """The distinct pairs if words fell together by chance. Real text repeats itself more."""
-    counts = corpus.counts.astype(float)
-    seen = counts if window.keep is None else counts * window.keep * window.draws
-    seen = seen[seen > 0]
-    if not len(seen):
-        return 0
-    levels = np.unique(np.round(4 * np.log(seen)), return_inverse=True)[1]
-    words = np.bincount(levels)
-    typical = np.bincount(levels, seen) / words
-    meetings = np.outer(typical, typical) * 2 * window.size / seen.sum()
-    return int(words @ -np.expm1(-meetings) @ words)

@@ -15,6 +15,7 @@ from embzoo.artifacts.corpus import Corpus
 from embzoo.artifacts.documents import document_bounds
 from embzoo.artifacts.embedding import unit
 from embzoo.errors import QueryError
+from embzoo.model.pooling import sif_weights
 from embzoo.model.ranking import best_scores
 from embzoo.model.space import Space
 from embzoo.runtime.job import Job, balanced_spans, derive_long_seed, spans
@@ -25,8 +26,6 @@ from embzoo.studies.text import ModelText
 FDR = 0.05
 FEWEST_CLUSTERS = 3
 _DIMENSIONS = 128
-_SMOOTHING = 1e-3
-"""A neighbour with the share p of the tokens weighs a / (a + p)."""
 _COMMON_WORDS = 10_000
 _MOST_POOLS = 128
 _MOST_OCCURRENCES = 20_000
@@ -77,11 +76,10 @@ class Usage:
         self.index = dict(zip(self.corpus.words, range(len(self.corpus.words)), strict=True))
         self.vectors = space.unit_rows(space.rows(self.corpus.words))
         """Centred and of length 1, for each word of `corpus`."""
-        shares = self.corpus.counts / self.corpus.counts.sum()
-        weights = (_SMOOTHING / (_SMOOTHING + shares)).astype(np.float32)[:, None]
-        mass = (weights * shares[:, None])[:, 0].astype(np.float32)
+        weights = sif_weights(self.corpus.counts)
+        mass = (weights * self.corpus.counts).astype(np.float32)
         self.vectors = unit(self.vectors - mass @ self.vectors / mass.sum())
-        self._table = _principal_part(self.vectors) * weights
+        self._table = _principal_part(self.vectors) * weights[:, None]
         cells = np.arange(len(self.design.groups))
         order = np.lexsort((np.random.default_rng(0).permutation(cells), self.design.groups))
         self._priority = order.argsort()

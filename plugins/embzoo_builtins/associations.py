@@ -74,6 +74,21 @@ class Npmi(Measure):
         return np.where(surprise > 0, _pmi(cells) / surprise, 1)
 
 
+class LogCount(Measure):
+    """Score log(1 + count), over a root of the word's and the context's totals."""
+
+    name = "logcount"
+    reported_as = "Pairs were scored by log(1 + count), over their totals to the power {alpha}"
+    finding = "Unlike PMI it keeps much of an item's popularity, which predictions need."
+
+    alpha: float = option("The exponent of the totals.", default=0.25, least=0, most=1, bare=True)
+
+    def score(self, cells: Cells) -> Floats:
+        # The expected count carries any smoothing of the contexts.
+        totals = np.maximum(cells.expected * np.float32(cells.total), 1)
+        return np.log1p(cells.observed) / totals ** np.float32(self.alpha)  # type: ignore[no-any-return]
+
+
 class Cds(Smoothing):
     """Raise the context counts to a power, for any measure and for negative samples."""
 

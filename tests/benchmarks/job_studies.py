@@ -60,11 +60,12 @@ def bench_calibration(bench):
     """False alarms under shuffled labels: of speeches, of presidents, and of paragraphs."""
     rows, random = _speeches(), np.random.default_rng(0)
     paragraphs = [{"text": line} for row in rows[-90:] for line in row["text"].split("\n") if line]
+    paragraphs = [row | {"number": n} for n, row in enumerate(paragraphs)]
     cases = [
         (rows, "fileid", None),
         (rows, "president_full", "president_full"),
         (rows, "president_full", None),
-        (paragraphs, "text", None),
+        (paragraphs, "number", None),
     ]
     for table, unit, cluster in cases:
         units = sorted({row[unit] for row in table})

@@ -2,17 +2,28 @@
 
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import msgspec
 import numpy as np
 
 from embzoo.plugin import DataError, Embedding, Encoder, Job, QueryError, read_text
-from embzoo.plugin.formats import VectorFile, VectorFormat, default_tokenizer, filled, labelled_rows
+from embzoo.plugin.formats import (
+    Pooling,
+    VectorFile,
+    VectorFormat,
+    default_tokenizer,
+    filled,
+    labelled_rows,
+    warn,
+)
 
 _FINAL_SIGMA = r"(?<=\p{Cased}\p{Case_Ignorable}*)Σ(?!\p{Case_Ignorable}*\p{Cased})"
+_OWN = "embzoo."
+"""Starts the names of tensors that other readers ignore."""
 _MODULE = {
     "idx": 0,
     "name": "0",
@@ -22,12 +33,15 @@ _MODULE = {
 
 
 class Model2Vec(VectorFormat):
+    """Its rows are weighted so that their mean is what `embed` gives."""
+
+    weighting: ClassVar[str] = "sif"
     name = "model2vec"
-    suffixes = ("",)
+    suffixes: ClassVar[tuple[str, ...]] = ("",)
     files = frozenset({"config.json", "model.safetensors", "modules.json", "tokenizer.json"})
 
     def recognises(self, file: VectorFile) -> bool:
-        return file.path.is_dir() or file.suffix == ".safetensors"
+        return bool(self.suffixes) and (file.path.is_dir() or file.suffix == ".safetensors")
 
     def read(self, file: VectorFile, job: Job) -> Embedding:
         from safetensors import SafetensorError
@@ -41,7 +55,12 @@ class Model2Vec(VectorFormat):
             vectors = vectors[tensors["mapping"]] if "mapping" in tensors else vectors
             vectors = vectors * tensors["weights"][:, None] if "weights" in tensors else vectors
             rows = _rows_of_words(tokenizer)
-            return labelled_rows(rows, vectors[list(rows.values())], str(folder), job)
+            vectors = vectors[list(rows.values())]
+            if inverse := {
+                n.removeprefix(_OWN): a for n, a in tensors.items() if n.startswith(_OWN)
+            }:
+                vectors = Pooling.restored(vectors, inverse)
+            return labelled_rows(rows, vectors, str(folder), job)
         except (DataError, OSError, LookupError, TypeError, ValueError, SafetensorError) as error:
             raise DataError(
                 f"{folder} is no whole model2vec folder, with model.safetensors and "
@@ -54,7 +73,22 @@ class Model2Vec(VectorFormat):
                 f"The model's words were rewritten by {rewriting[0]}, which model2vec cannot run, "
                 "so it would miss them in any text. Export in another format."
             )
-        _write(embedding, Encoder(embedding), path)
+        if embedding.subwords:
+            warn(
+                "model2vec has no subwords: it skips the words that the model lacks, where `embed` "
+                "composes them. Texts of known words get the same vectors."
+            )
+        pooling = Pooling(embedding, self.weighting)
+        extras = {_OWN + name: array.copy() for name, array in pooling.inverse().items()}
+        _write(replace(embedding, vectors=pooling.table()), extras, Encoder(embedding), path)
+
+
+class Model2VecMean(Model2Vec):
+    """The word vectors as they are."""
+
+    name = "model2vec-mean"
+    suffixes = ()
+    weighting = "mean"
 
 
 def _rows_of_words(tokenizer: Any) -> dict[str, int]:
@@ -68,7 +102,7 @@ def _rows_of_words(tokenizer: Any) -> dict[str, int]:
     return {token: rows[token] for token in sorted(rows.keys() - unwanted, key=rows.__getitem__)}
 
 
-def _write(embedding: Embedding, encoder: Encoder, folder: Path) -> None:
+def _write(embedding: Embedding, extras: dict[str, Any], encoder: Encoder, folder: Path) -> None:
     """The tokenizer has the pattern of the model's own; else it cuts words, or at whitespace."""
     from safetensors.numpy import save
 
@@ -119,7 +153,7 @@ def _write(embedding: Embedding, encoder: Encoder, folder: Path) -> None:
     }
     config["max_length"] = None  # model2vec would read only the first 512 tokens
     folder.mkdir()
-    (folder / "model.safetensors").write_bytes(save({"embeddings": vectors}))
+    (folder / "model.safetensors").write_bytes(save({"embeddings": vectors} | extras))
     for name, content in {"tokenizer": tokenizer, "config": config, "modules": [_MODULE]}.items():
         (folder / f"{name}.json").write_bytes(msgspec.json.encode(content))
 

@@ -1,14 +1,18 @@
 """Contexts other than the words of a window."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from embzoo.plugin import (
     DOCUMENT_END,
+    FOLLOWS,
     LINE_END,
     Contexts,
     Corpus,
     CorpusStage,
     Counts,
+    Floats,
     Ints,
     Job,
     Stage,
@@ -56,6 +60,40 @@ class Adjacent(Contexts):
             )
             for offset in (-2, -1, 1, 2)
         ]
+
+
+class Following(Contexts):
+    """Take the items that come next as the contexts, each over its distance.
+
+    Earlier items count too, at less weight. The columns are labelled as in >item, which tells
+    `recommend` to predict them.
+    """
+
+    name = "following"
+    reported_as = "Contexts were the {size} following items, and the preceding at weight {back}"
+    slot = "source of contexts"
+    seeded = False
+    takes_tokens = True
+    finding = "For sessions, the order says much about what comes next."
+
+    size: int = option("How far to look.", default=5, least=1, most=100, bare=True)
+    back: float = option("The weight of earlier items.", default=0.5, least=0, most=100)
+
+    def count(self, corpus: Corpus, job: Job) -> Counts:
+        def pairs(start: int, stop: int) -> Iterator[tuple[Ints, Ints, Floats]]:
+            tokens = corpus.tokens[start:stop]
+            lines = np.cumsum(tokens <= LINE_END)
+            for distance in range(1, self.size + 1):
+                at = np.flatnonzero(lines[:-distance] == lines[distance:])
+                earlier, later = tokens[at], tokens[at + distance]
+                yield earlier, later, np.full(len(at), 1 / distance)
+                yield later, earlier, np.full(len(at), self.back / distance)
+
+        def batch(span: tuple[int, int]) -> tuple[Ints, ...]:
+            return tuple(map(np.concatenate, zip(*pairs(*span), strict=True)))
+
+        labels = [FOLLOWS + word for word in corpus.words]
+        return Counts.from_pairs(corpus, labels, map(batch, corpus.line_spans), job)
 
 
 class Docs(Contexts):

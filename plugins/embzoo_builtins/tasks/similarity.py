@@ -2,12 +2,16 @@
 
 import re
 
-from embzoo.plugin import Floats, Job
+import numpy as np
+
+from embzoo.plugin import Floats, Job, row_norms
 from embzoo.plugin.tasks import MAX_TITLE_ROWS, Items, Row, SetFile, Task, Vocabulary, find_columns
 from embzoo_builtins.tasks.columns import Columns, to_number
 from embzoo_builtins.tasks.named import named_sets
 
-_WORDS = ("(word|term|item|w)[1a]|first(word)?", "(word|term|item|w)[2b]|second(word)?")
+_SIDE = "(word|term|item|w|sentence|sent|text|s)"
+_SENTENCE_WORDS = 3
+_WORDS = (f"{_SIDE}[1a]|first(word)?", f"{_SIDE}[2b]|second(word)?")
 _RATINGS = (
     "(human|gold|mean|average|similarity|sim)?(score|rating)|similarity|simlex[0-9]*|humanmean",
     "sim|relatedness|human|gold|mean|average|avg|value|label",
@@ -25,6 +29,7 @@ class Similarity(Task):
     name = "similarity"
     layout = "two words and a rating on each line"
     sets = named_sets(name)
+    of_sentences = False
 
     def read(self, file: SetFile) -> Items | None:
         names, rows = file.header(_is_header)
@@ -39,7 +44,8 @@ class Similarity(Task):
             return None  # a header with word1 but no word2
         words = words or columns.most_varied(2)
         rating = _rating_column(file, names, columns, words) if len(words) == 2 else None
-        if rating is None:
+        lengths = [len(row.cell(column).split()) for row in rows[:200] for column in words]
+        if rating is None or (sum(lengths) > _SENTENCE_WORDS * len(lengths)) != self.of_sentences:
             return None
         rows = rows if names else _below_header(file, rows, words, rating)
         pairs = [(row.cell(words[0]), row.cell(words[1])) for row in rows]
@@ -59,6 +65,20 @@ class Similarity(Task):
 
     def answer(self, items: Items, vocabulary: Vocabulary, job: Job) -> dict[str, Floats]:
         return {"spearman": vocabulary.cosines(*vocabulary.table(items.words).T)}
+
+
+class Sentences(Similarity):
+    """Spearman's ρ between the cosines of the vectors of pairs of texts and people's ratings."""
+
+    name = "sentences"
+    layout = "two sentences and a rating on each line"
+    sets = named_sets(name)
+    of_sentences = True
+
+    def answer(self, items: Items, vocabulary: Vocabulary, job: Job) -> dict[str, Floats]:
+        one, other = (vocabulary.embed(side) for side in zip(*items.words, strict=True))
+        lengths = row_norms(one) * row_norms(other)
+        return {"spearman": (one * other).sum(axis=1) / np.where(lengths, lengths, np.nan)}
 
 
 def _is_header(names: list[str]) -> bool:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from embzoo.plugin import Association, CorpusError, Embedding, Factorizer, Job
+from embzoo.plugin import Association, CorpusError, Embedding, Factorizer, Job, option
 from embzoo.plugin.dense import DenseFactorizer
 from embzoo_builtins.references import LGD
 
@@ -23,10 +23,14 @@ class Svd(DenseFactorizer):
         "(Levy, Goldberg and Dagan). A shift hurts it."
     )
 
+    cap: bool = option("Take at most half as many dimensions as words.", default=False)
+
     def fit(self, association: Association, job: Job) -> Embedding:
         from embzoo_builtins.factorizers.svd.lanczos import decompose
 
         words = association.corpus.words
+        if self.cap:
+            return Svd(d=min(self.d, max(len(words) // 2, 1))).fit(association, job)
         if len(words) < self.d:
             raise CorpusError(
                 f"The corpus has {len(words):,} words, fewer than the {self.d} dimensions of svd. "
