@@ -30,6 +30,7 @@ from embzoo.contracts.roles import (
     Contexts,
     CorpusStage,
     Factorizer,
+    Initialization,
     Measure,
     PostProcessor,
     Smoothing,
@@ -39,6 +40,7 @@ from embzoo.contracts.stage import Form, Stage, Value
 from embzoo.corpus.sources import find_source
 from embzoo.errors import EmbzooError, PluginError
 from embzoo.pipeline.cache import Trace
+from embzoo.pipeline.continuing import suited_to
 from embzoo.pipeline.executor import open_executor
 from embzoo.pipeline.graph import lay_out, read_text_of
 from embzoo.pipeline.recipe import Binder, Recipe
@@ -247,6 +249,7 @@ _METHODS = {
     Smoothing: "smooth",
     Factorizer: "fit",
     Contexts: "count",
+    Initialization: "shares",
 }
 _HOST_DIMENSIONS = 16
 
@@ -297,6 +300,9 @@ class SampleBuilds:
         """The factorizers to run a stage with."""
         if isinstance(stage, Factorizer):
             return [""]
+        if isinstance(stage, Initialization):
+            trained = (s for s in self.catalog.stages if getattr(s, "continues", False))
+            return [f"{next(trained).name}-d=auto"]
         if isinstance(stage, PostProcessor):
             return [DenseHost.name] + [SparseHost.name] * (not stage.needs)
         return [SparseHost.name if stage.serves(Form.SCORES) else self._host_for(stage)]
@@ -311,7 +317,10 @@ class SampleBuilds:
                 _watch(step, inspect)
         backends = planned.factorizer.backends
         chosen = choose_backend(stage.name, backends, "cpu" if "cpu" in backends else "gpu", None)
-        recipe = Recipe(planned, Binder(catalog=self.catalog), 0, *chosen)
+        binder = Binder(catalog=self.catalog)
+        if isinstance(stage, Initialization):
+            planned = suited_to(binder.model(stage.model), planned, self.catalog)
+        recipe = Recipe(planned, binder, 0, *chosen)
         with open_executor(
             Registry(self._home), cache=False, listener=Listener(), **resources
         ) as executor:

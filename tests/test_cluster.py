@@ -47,6 +47,17 @@ PLUGIN = '''
 
         counting._count_span = _count_span
 
+        from embzoo_builtins.factorizers.word2vec import replicas
+
+        def _train_shard(*arguments, train=replicas._train_shard):
+            yield from train(*arguments)
+            with (Path(__file__).parent.parent / "shards").open("a") as log:
+                print(os.getpid(), arguments[-1], file=log)
+            if arguments[4][0] > 0.5:
+                blow("replica")
+
+        replicas._train_shard = _train_shard
+
     class Fragile(PostProcessor):
         """Change nothing."""
 
@@ -130,6 +141,20 @@ def test_a_sharded_count_gives_the_local_bytes(cluster, site, tmp_path, home, dr
     assert steps[0] == steps[1]
     assert heard.done == [name for name, *_ in steps[0]]
     assert not list((home / "tmp").iterdir())
+
+
+@pytest.mark.parametrize("killed", [0, 1])
+def test_replicas_give_the_local_bytes_and_lose_one_round(cluster, site, tmp_path, killed):
+    spec, lines, before = "sgns-d8-epochs1-replicas2-merges8", topic_lines(1000), deaths(cluster)
+    near = embzoo.build(spec, lines, registry=tmp_path / "local")
+    (site / "shards").write_text("")
+    if killed:
+        (site / "fuse-replica").touch()
+    far = embzoo.build(spec, lines, scheduler=cluster.address)
+    assert far.manifest["files"] == near.manifest["files"] and deaths(cluster) == before + killed
+    trained = (site / "shards").read_text().splitlines()
+    assert len({line.split()[0] for line in trained}) == 2
+    assert len(trained) <= 2 * (near.manifest["steps"][-1]["facts"]["rounds"] + killed)
 
 
 def test_the_commands_take_a_scheduler(cluster, corpus_file, site, tmp_path):

@@ -27,6 +27,9 @@ SPECS = [
     "adjacent|svd-d8|subwords-min1",
     "pairs|glove-d8-epochs2",
     "glove-d8-epochs2",
+    "init-model={other}|glove-d8-epochs2",
+    "init-model={other}|sgns-d8-epochs2",
+    "sgns-d8-epochs2-replicas2",
     *(f"dyn|sub1e-2|{method}-d8-epochs2" for method in ("sgns", "cbow", "sghs", "cbowhs")),
 ]
 

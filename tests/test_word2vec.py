@@ -79,7 +79,8 @@ def test_a_step_follows_the_gradient_of_its_objective(method, dimensions, backen
         initial = np.random.default_rng(0).normal(
             0, 0.3, (len(association.corpus.words), dimensions)
         )
-        stepper = backend(objective, initial.astype(np.float32), 4, replace(job, threads=2))
+        shapes = initial.shape, (len(objective.expected_load), dimensions)
+        stepper = backend(objective, shapes, [(0, 0, initial)], 4, replace(job, threads=2))
         for slots in (batch.inputs, batch.outputs):
             slots.rates[:] = 0.05  # one rate for all rows: no cap
         # A first step, because the outputs start at zero, where half the gradient is too.

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -49,6 +49,16 @@ class Cells:
         return self._margins()
 
 
+class Start(NamedTuple):
+    """What a trainer goes on from. Each array has a row for each word of the corpus."""
+
+    vectors: Floats
+    contexts: Floats | None
+    """`None` if they must be learnt anew. The vectors then have a length of at most 1."""
+    rates: Floats
+    """Factors of the learning rate: 1 for a new word, and less for one that is well known."""
+
+
 class _Measure(Protocol):
     @property
     def name(self) -> str: ...
@@ -67,6 +77,8 @@ class Association:
     _measure: _Measure | None
     _smooth: Callable[[Floats], Floats] | None
     _job: Job
+    start: Start | None = None
+    """If the spec names a model to start from."""
 
     @cached_property
     def contexts(self) -> list[str]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from embzoo.arrays import Array, Floats, Ints, Mask, Vectors
 from embzoo.artifacts.corpus import Phrase, TextStage
+from embzoo.artifacts.language import LanguageModel
 from embzoo.artifacts.subwords import Subwords
 
 Part = Literal["dense", "contexts", "spectrum", "subwords"]
@@ -35,6 +36,7 @@ class Embedding:
     """Where contexts are not `words`, the labels of `contexts`, or of sparse columns."""
     text_stages: tuple[TextStage, ...] = ()
     subwords: Subwords | None = None
+    language_model: LanguageModel | None = None
 
     @property
     def estimated_counts(self) -> Ints:
@@ -84,10 +86,11 @@ class Embedding:
         """Vectors from n-grams alone, as long as the rarest words' are; else zeros."""
         if self.subwords is None or not words:
             return np.zeros((len(words), self.vectors.shape[1]), np.float32)
-        return unit(self.subwords.compose(words)) * self._rare_length  # type: ignore[no-any-return]
+        return unit(self.subwords.compose(words)) * self.rare_length  # type: ignore[no-any-return]
 
     @cached_property
-    def _rare_length(self) -> Any:
+    def rare_length(self) -> Any:
+        """The median length of the rarest words' vectors."""
         return np.median(row_norms(self.vectors[-_RAREST:]))
 
     def with_unseen(self, words: Sequence[str]) -> "Embedding":
@@ -115,7 +118,7 @@ class Embedding:
             arrays[LABELLED_CONTEXTS] = arrays.pop("contexts")
         if self.subwords is not None:
             arrays |= {"spelling": self.subwords.spelling, "subwords": self.subwords.table}
-        return arrays
+        return arrays | (self.language_model.to_arrays() if self.language_model else {})
 
     @classmethod
     def from_arrays(cls, words: list[str], arrays: Mapping[str, Array], **labels: Any) -> Self:
@@ -130,6 +133,7 @@ class Embedding:
         contexts, singular_values, counts = (arrays.get(name) for name in _OPTIONAL)
         contexts = arrays.get(LABELLED_CONTEXTS, contexts)
         labels["subwords"] = Subwords.from_arrays(arrays)
+        labels["language_model"] = LanguageModel.from_arrays(arrays)
         return cls(words, vectors, contexts, singular_values, counts, **labels)
 
 

@@ -83,6 +83,8 @@ def _print_scores(scores: "list[Score]", names: dict[str, str], sections: bool) 
         measure = row["set"], row["metric"]
         lines = by_measure.setdefault(measure, [])
         lines.append([*measure, model, row["score"], bounds, row.get("own", row)["coverage"]])
+        if "perplexity" in row:
+            lines.append(["", "perplexity", model, f"{row['perplexity']:,.1f}", "", ""])
         for name, part in row.get("sections", {}).items() if sections else ():
             lines.append([f"  {name}", "", model, part["score"], "", part["coverage"]])
     headers = ["set", "metric", "model", "score", "95% interval", "coverage"]

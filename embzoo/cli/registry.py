@@ -68,7 +68,9 @@ def _overview(listing: Any) -> tuple[list[str], list[Any]]:
         if len(set(columns[field])) == 1:
             del columns[field]
     columns["spec"] = tuple(
-        f"{m.parent[:8]} + {m.spec_as_typed}" if m.parent else m.spec_as_typed or m.spec
+        f"{m.parent[:8]} + {m.spec_as_typed}"
+        if m.parent and m.parent not in m.spec_as_typed
+        else m.spec_as_typed or m.spec
         for m in listing.models
     )
     return list(columns), list(zip(*columns.values(), strict=True))

@@ -15,7 +15,7 @@ import numpy as np
 
 from embzoo.pipeline.executor import Node
 from embzoo.runtime.job import Arrays, Listener
-from embzoo.runtime.scratch import map_file, write_file
+from embzoo.runtime.scratch import flush, map_file, write_file
 
 _LARGE_BYTES = 1 << 16
 
@@ -54,6 +54,7 @@ class _Packer(pickle.Pickler):
         if not isinstance(value, np.ndarray) or value.nbytes < _LARGE_BYTES:
             return NotImplemented
         path = _unused(self._folder)
+        flush(value)
         write_file(value, path)  # a link outlives the cache's own name for the file
         return map_file, (path, value.dtype, value.shape)
 

@@ -8,14 +8,14 @@ from unicodedata import category
 
 import numpy as np
 
-from embzoo.arrays import Floats, Ints, Mask
+from embzoo.arrays import Array, Floats, Ints, Mask
 from embzoo.artifacts.association import Association, Cells
 from embzoo.artifacts.corpus import Corpus
 from embzoo.artifacts.embedding import Embedding, Part
 from embzoo.artifacts.marks import DOCUMENT_END, LINE_END
 from embzoo.artifacts.matrix import Counts
 from embzoo.artifacts.window import Window
-from embzoo.contracts.stage import Form, Kind, Stage
+from embzoo.contracts.stage import Form, Kind, Stage, option
 from embzoo.runtime.job import Job, spans
 
 
@@ -92,6 +92,9 @@ class Withholding(CorpusStage):
 
 class WordFilter(CorpusStage):
     """Takes words out of the vocabulary. Each leaves a hole in the text."""
+
+    by_frequency: ClassVar[bool] = False
+    """Whether it drops words as too rare to learn. It then spares those of a parent model."""
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -198,16 +201,39 @@ class Smoothing(Stage, ABC):
         return form in (Form.SCORES, Form.SAMPLES)
 
 
+class Initialization(Stage, ABC):
+    """Has a trained method start from a stored model, whose words the result keeps."""
+
+    kind = "preprocessor"
+    rank = 9
+    slot = "model to start from"
+    seeded = False
+
+    model: str = option("The parent: its id, name or folder.", model=True)
+
+    @abstractmethod
+    def shares(self, old: Floats, new: Floats) -> Floats:
+        """The new text's share in each known word's vector, from its counts in both texts."""
+
+    def admits(self, other: Stage) -> bool:
+        """The parent's vectors are finished: adding contexts or spelling again would move them."""
+        if isinstance(other, PostProcessor):
+            return "contexts" not in other.needs and "subwords" not in other.spends
+        return not isinstance(other, Contexts)
+
+
 class Factorizer(Stage, ABC):
     """Turns an association into vectors."""
 
     kind: ClassVar[Kind] = "factorizer"
-    rank = 9
+    rank = 10
     slot = "factorizer"
     form: ClassVar[Form] = Form.SCORES
     provides: ClassVar[frozenset[Part]] = frozenset({"dense"})
     rectangular: ClassVar[bool] = False
     """Whether it takes contexts other than the words, and so a matrix that is not square."""
+    continues: ClassVar[bool] = False
+    """Whether it trains on from `association.start`."""
     implies: ClassVar[tuple[str, ...]] = ()
     """Post-processors that follow unless written. An option of the same name sets each."""
     backends: ClassVar[Mapping[str, tuple[str, ...]]] = {"cpu": ("numpy",)}
@@ -217,12 +243,19 @@ class Factorizer(Stage, ABC):
     def fit(self, association: Association, job: Job) -> Embedding:
         """One row for each of `association.corpus.words`. A row of zeros means no vector."""
 
+    def log_probabilities(self, arrays: Mapping[str, Array], tokens: Ints) -> Floats:
+        """For one that gives a `LanguageModel`: log p of each word after those before it.
+
+        `tokens` is a stream as in a corpus. What stands at a mark is ignored.
+        """
+        raise self.fault("gave a language model, but has no log_probabilities")
+
 
 class PostProcessor(Stage, ABC):
     """Changes finished vectors. These stages apply in written order."""
 
     kind = "postprocessor"
-    rank = 10
+    rank = 11
     needs: ClassVar[frozenset[Part]] = frozenset({"dense"})
     spends: ClassVar[frozenset[Part]] = frozenset({"spectrum"})
     """The parts that no longer hold afterwards."""
@@ -233,7 +266,7 @@ class PostProcessor(Stage, ABC):
 
 
 _PREPROCESSORS = Tokenizer, Withholding, WordFilter, CorpusStage, Weighting, WindowStage, Contexts
-ROLES = (*_PREPROCESSORS, Measure, Smoothing, Factorizer, PostProcessor)
+ROLES = (*_PREPROCESSORS, Measure, Smoothing, Initialization, Factorizer, PostProcessor)
 """Each role comes before the one that it extends."""
 
 

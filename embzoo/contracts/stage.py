@@ -50,6 +50,7 @@ def option(
     bare: bool = False,
     file: bool = False,
     model: bool = False,
+    implicit: bool = False,
     auto: Callable[[CorpusSize], float] | None = None,
 ) -> T:
     """Declare an option of a stage. Without a default, a spec must give it.
@@ -57,11 +58,12 @@ def option(
     `above`, `least` and `most` bound a number. `bare` prints it straight after the stage's
     name, as in `win5`. `file` marks a path: the file's content then decides the model's id.
     `model` marks a stored model, which the stage finds in `job.models`.
+    `implicit` leaves the default out of canonical specs and ids, so a new option changes none.
     `auto` chooses the number where a spec says `-name=auto`.
     """
     bounds = {"above": above, "least": least, "most": most}
-    traits = {"help": help, "bare": bare, "file": file, "model": model, "auto": auto} | bounds
-    return cast(T, dataclasses.field(default=default, metadata=traits))
+    traits = {"help": help, "bare": bare, "file": file, "model": model, "implicit": implicit}
+    return cast(T, dataclasses.field(default=default, metadata=traits | bounds | {"auto": auto}))
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,7 @@ class Option:
     bare: bool = False
     file: bool = False
     model: bool = False
+    implicit: bool = False
     auto: Callable[[CorpusSize], float] | None = None
 
     @property
@@ -211,7 +214,11 @@ class Stage:
 
     @property
     def values(self) -> dict[str, Value]:
-        return {name: getattr(self, name) for name in self.options}
+        return {
+            name: getattr(self, name)
+            for name, declared in self.options.items()
+            if not (declared.implicit and getattr(self, name) == declared.default)
+        }
 
     @property
     def automatic(self) -> list[str]:

@@ -215,6 +215,8 @@ def _score_set(one: EvalSet, result: Answered, known: Mask) -> list[tuple[Score,
         }
         if not enough:
             row["too_few"] = True
+        if metric == "logprob" and row["score"] is not None:
+            row["perplexity"] = round(float(np.exp(-row["score"])), 2)
         if metric in result.rules:
             row["rule"] = result.rules[metric]
         rows.append((row, draws))

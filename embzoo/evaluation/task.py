@@ -114,6 +114,10 @@ class Vocabulary:
         """A vector for each text, as `model.embed` gives it."""
         return self._space.embed(texts)
 
+    def log_probabilities(self, texts: Sequence[str]) -> Any:
+        """An array for each text, as `model.log_probabilities` gives it."""
+        return self._space.log_probabilities(texts)
+
     @cached_property
     def _space(self) -> Space:
         return Space(self.embedding)

@@ -54,7 +54,7 @@ class Encoder:
     def caseless(self) -> bool:
         """Whether the vocabulary has no capitals, as after `fold`."""
         everything = "".join(self._words)
-        return everything == everything.lower()
+        return everything == everything.lower() != everything.upper()
 
     def tokenize(self, texts: Iterable[str | Sequence[str]]) -> Lines:
         """The words of each text or list of tokens, known or not."""
@@ -92,12 +92,17 @@ class Encoder:
     def encode(self, chunks: Corpus, job: Job, unseen: bool = False) -> Corpus:
         """A whole corpus as `tokenize` would cut it. Unless `unseen`, unknown words leave holes."""
         corpus = chunks.with_job(job).map_words(self._cut.__wrapped__)  # type: ignore[attr-defined]
+        corpus = self.rewrite(corpus, job)
+        return corpus.keep([unseen or word in self.index for word in corpus.words])
+
+    def rewrite(self, corpus: Corpus, job: Job) -> Corpus:
+        """A tokenized corpus after the model's phrases, rewriting stages and case."""
         for step in self._steps:
             is_stage = "repeatable" in step
             corpus = _installed(step).apply(corpus, job) if is_stage else _joined(corpus, step, job)
         if self.caseless and not all(word == word.lower() for word in corpus.words):
             corpus = corpus.map_words(lambda word: [word.lower()])
-        return corpus.keep([unseen or word in self.index for word in corpus.words])
+        return corpus
 
     def respell(self, word: str) -> str | None:
         """The known word that a typed one becomes, if it loses no symbol: `C++` is not `c`."""

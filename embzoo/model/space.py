@@ -11,6 +11,7 @@ from embzoo.arrays import Floats, Ints
 from embzoo.artifacts.embedding import Embedding, reciprocal, row_norms, unit
 from embzoo.errors import QueryError, UnknownWordError, check_count, did_you_mean, warn
 from embzoo.model.encoder import Encoder
+from embzoo.model.language import log_probabilities
 from embzoo.model.pooling import Pooling, Weighting
 from embzoo.model.ranking import best_scores
 from embzoo.model.recommending import Recommender
@@ -276,6 +277,15 @@ class Space:
     @cached_property
     def _poolings(self) -> dict[str, Pooling]:
         return {}
+
+    def log_probabilities(self, texts: str | Iterable[str | Sequence[str]]) -> Any:
+        """For a language model: the natural log of each word's probability; NaN if it is unknown.
+
+        One string gives one array, for the words of `tokenize`; several texts give a list.
+        """
+        lines = self.encoder.tokenize([texts] if isinstance(texts, str) else as_list(texts))
+        scores = log_probabilities(self.embedding.language_model, lines)
+        return scores[0] if isinstance(texts, str) else scores
 
     def recommend(
         self, items: str | int | Iterable[str | int], topn: int = 10, *, exclude_given: bool = True

@@ -18,6 +18,7 @@ from embzoo.contracts.roles import (
     Contexts,
     CorpusStage,
     Factorizer,
+    Initialization,
     Measure,
     PostProcessor,
     Smoothing,
@@ -139,18 +140,22 @@ class Build:
 
 def lay_out(recipe: Recipe, text: Text, executor: Executor) -> Build:
     """The graph of a build. For `auto`, it runs the nodes that tell the corpus's size."""
-    plan, seed = recipe.plan, recipe.seed
+    plan, seed, binder = recipe.plan, recipe.seed, recipe.binder
 
     def bound(*roles: type) -> list[Bound]:
-        return [recipe.binder.bind(stage) for stage in plan.stages if isinstance(stage, roles)]
+        return [binder.bind(stage) for stage in plan.stages if isinstance(stage, roles)]
 
     def sized(node: Node, *roles: type) -> Plan:
         if not any(stage.automatic for stage in plan.stages if isinstance(stage, roles)):
             return plan
         facts = last_facts(executor.describe(node))
-        return plan.sized(CorpusSize(facts["tokens"], facts["words"]), recipe.binder.catalog)
+        return plan.sized(CorpusSize(facts["tokens"], facts["words"]), binder.catalog)
 
-    corpus = _node(operations.prepare, [text.node], bound(Tokenizer, CorpusStage), seed, Corpus)
+    parents = [binder.model(start.stage.model) for start in bound(Initialization)]
+    starts = list(map(stored_node, parents))
+    corpus = _node(
+        operations.prepare, [text.node, *starts], bound(Tokenizer, CorpusStage), seed, Corpus
+    )
     plan = sized(corpus, Contexts)
     contexts = [
         _node(operations.count_contexts, [corpus], [b], seed, Counts) for b in bound(Contexts)
@@ -160,12 +165,17 @@ def lay_out(recipe: Recipe, text: Text, executor: Executor) -> Build:
     window = _node(operations.make_window, [corpus], bound(WindowStage), seed)
     counted = plan.factorizer.form in (Form.SCORES, Form.COUNTS) and bound(WindowStage)
     counts = [_node(operations.count_window, [corpus, window], [], seed, Counts)] if counted else []
-    stages = bound(Measure, Smoothing, Factorizer)
-    inputs = [corpus, window, *counts, *contexts, *_models(stages[-1])]
-    factors = _node(
-        operations.factorize, inputs, stages, seed, Embedding, recipe.device, recipe.backend
-    )
-    origin = {
+    stages = bound(Measure, Smoothing, Initialization, Factorizer)
+    inputs = [corpus, window, *counts, *contexts, *_models(stages[-1]), *starts]
+    operation: Callable[..., Embedding] = operations.factorize
+    settings: list[object] = [recipe.device, recipe.backend]
+    for parent in parents:
+        last_stages = [stage["name"] for stage in parent.manifest["stages"][-1:]]
+        is_same = last_stages == [plan.factorizer.name] and plan.factorizer.form is Form.SAMPLES
+        operation, settings = operations.train_on, [is_same, *settings]
+    factors = _node(operation, inputs, stages, seed, Embedding, *settings)
+    origin: dict[str, Any] = {"parent": parents[0].id} if parents else {}
+    origin |= {
         "spec": spec_of(bound(Stage)),
         "spec_as_typed": plan.typed,
         "stages": [stage.record for stage in bound(Stage)],

@@ -16,7 +16,8 @@ from embzoo.artifacts.association import Association
 from embzoo.artifacts.corpus import Corpus, text_stage
 from embzoo.artifacts.documents import Documents
 from embzoo.artifacts.embedding import Embedding, row_norms, unit
-from embzoo.artifacts.marks import LINE_END
+from embzoo.artifacts.language import Header
+from embzoo.artifacts.marks import HOLE, LINE_END
 from embzoo.artifacts.matrix import Counts
 from embzoo.artifacts.subwords import Subwords
 from embzoo.artifacts.window import Window, count_pairs
@@ -27,6 +28,7 @@ from embzoo.contracts.roles import (
     Smoothing,
     Tokenizer,
     Withholding,
+    WordFilter,
 )
 from embzoo.contracts.stage import Form
 from embzoo.corpus.filesource import Source
@@ -35,6 +37,7 @@ from embzoo.model.encoder import Encoder, rewrite_lines
 from embzoo.model.formats import VectorFile
 from embzoo.model.importing import format_of, labelled_rows, limited
 from embzoo.model.model import Model
+from embzoo.pipeline.continuing import Continuation
 from embzoo.pipeline.executor import Steps
 from embzoo.pipeline.recipe import Bound
 from embzoo.pipeline.validation import (
@@ -46,7 +49,7 @@ from embzoo.pipeline.validation import (
     checked_tokenizer,
     checked_window,
 )
-from embzoo.runtime.job import Job
+from embzoo.runtime.job import Job, spans
 from embzoo.runtime.resources import serial_scipy
 
 WITHOUT_VECTOR = "words_without_vector"
@@ -117,16 +120,31 @@ def _running(
         yield job
 
 
-def prepare(stages: Sequence[Bound], seed: int, steps: Steps, documents: Documents) -> Corpus:
-    """Run the tokenizer and the corpus stages, and note which of them new text must pass too."""
+def prepare(
+    stages: Sequence[Bound], seed: int, steps: Steps, documents: Documents,
+    parent: Embedding | None = None,
+) -> Corpus:  # fmt: skip
+    """Run the tokenizer and the corpus stages, and note which of them new text must pass too.
+
+    For a parent, the text passes through its phrases and rewriting stages first.
+    """
     corpus, text_stages = documents.corpus.with_job(steps.job), []
+    inherited = parent.text_stages[1:] if parent else ()
+    marking = any(getattr(b.stage, "reads_punctuation", False) for b in stages)
     for bound in stages:
         stage, before = bound.stage, replace(corpus, _word_maps=[])
         with _running(steps, bound, seed) as job:
             if is_tokenizer := isinstance(stage, Tokenizer):
-                marking = any(getattr(b.stage, "reads_punctuation", False) for b in stages)
+                marking |= bool(parent and parent.phrases)
                 result = before.map_words(checked_tokenizer(stage, marking))
                 stage.check_words(result)
+                if parent:
+                    result = replace(Encoder(parent).rewrite(result, job), phrases=parent.phrases)
+            elif any((s["name"], s["options"]) == (stage.name, stage.values) for s in inherited):
+                result = before
+            elif parent and isinstance(stage, WordFilter) and stage.by_frequency:
+                known = list(map(Encoder(parent).index.__contains__, before.words))
+                result = before.keep(np.logical_or(stage.keep(before), known))
             else:
                 result = stage.apply(before, job)
             corpus = checked_corpus(stage, before, result)
@@ -139,7 +157,7 @@ def prepare(stages: Sequence[Bound], seed: int, steps: Steps, documents: Documen
         if repeatable is not None:
             after_round = max((phrase.round for phrase in before.phrases), default=0)
             text_stages.append(text_stage(bound.record, after_round, repeatable))
-    return replace(corpus, text_stages=tuple(text_stages))
+    return replace(corpus, text_stages=(*text_stages[:1], *inherited, *text_stages[1:]))
 
 
 def _repeatable(stage: CorpusStage, before: Corpus, after: Corpus) -> bool | None:
@@ -211,25 +229,40 @@ def associate(
     return Association(corpus, window, blocks, measure, smooth, job)
 
 
-def factorize(
+@contextmanager
+def _factorizing(
     stages: Sequence[Bound], seed: int, device: str, backend: str, steps: Steps, *inputs: Any
-) -> Embedding:
+) -> Iterator[tuple[Association, Job]]:
     *others, bound = stages
     last = len(inputs) - len(bound.models)
     running = _running(steps, bound, seed, inputs[last:], device=device, backend=backend)
     with running as job, ExitStack() as files:
         for other in others:
             files.enter_context(other.unchanged_files())
-        association = associate(others, job, *inputs[:last])
-        factors = _labelled(bound.stage, bound.stage.fit(association, job), association)
+        yield associate(others, job, *inputs[:last]), job
+
+
+def factorize(stages: Sequence[Bound], *arguments: Any) -> Embedding:
+    stage = stages[-1].stage
+    with _factorizing(stages, *arguments) as (association, job):
+        factors = _labelled(stages[-1], stage.fit(association, job), association)
         present = row_norms(factors.vectors) > 0
         if "contexts" in factors.parts:
             present |= row_norms(factors.contexts) > 0
-        cause = partial(_cause_of_loss, bound.stage, association, factors.words, present, job)
+        cause = partial(_cause_of_loss, stage, association, factors.words, present, job)
         return _only(factors, present, job, cause, _NOTABLE_LOSS)
 
 
-def _labelled(stage: Factorizer, factors: Any, association: Association) -> Embedding:
+def train_on(stages: Sequence[Bound], seed: int, same_method: bool, *arguments: Any) -> Embedding:
+    """`factorize` from a parent, which is the last input."""
+    *_, start, stage = (bound.stage for bound in stages)
+    with _factorizing(stages, seed, *arguments[:-1]) as (association, job):
+        continuation = Continuation(start, arguments[-1], association.corpus, same_method, job)
+        trained = stage.fit(replace(association, start=continuation.start), job)
+        return continuation.child(_labelled(stages[-1], trained, association))
+
+
+def _labelled(bound: Bound, factors: Any, association: Association) -> Embedding:
     """A factorizer's result with all that the corpus and the contexts say of its rows."""
     corpus, contexts = association.corpus, association.contexts
     if isinstance(factors, Embedding) and contexts != corpus.words:
@@ -239,7 +272,11 @@ def _labelled(stage: Factorizer, factors: Any, association: Association) -> Embe
             np.shape(factors.vectors)[1:] == (len(contexts),) and not factors.dense
         ):
             factors = replace(factors, context_words=contexts)
-    result = checked_embedding(stage, factors)
+    result = checked_embedding(bound.stage, factors)
+    if result.language_model:
+        has_holes = any(HOLE in corpus.tokens[a:b] for a, b in spans(len(corpus.tokens), 1 << 20))
+        header = Header(text_stage(bound.record, 0, True), corpus.words, has_holes)
+        result = replace(result, language_model=result.language_model.labelled(header))
     counts = corpus.counts if result.words == corpus.words else result.counts
     return replace(result, counts=counts, phrases=corpus.phrases, text_stages=corpus.text_stages)
 
@@ -284,6 +321,7 @@ def postprocess(
         result.dense or result.vectors.shape[1] != len(result.context_words or ())
     ):
         result = replace(result, context_words=None)
+    result = replace(result, language_model=embedding.language_model)
     return replace(
         result, text_stages=embedding.text_stages, phrases=result.phrases or embedding.phrases
     )

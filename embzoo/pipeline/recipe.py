@@ -9,10 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from embzoo.contracts.catalog import Catalog, installed
+from embzoo.contracts.roles import Initialization
 from embzoo.contracts.stage import Stage
 from embzoo.errors import BuildError
 from embzoo.io.files import content_hash
 from embzoo.model.manifest import StageRecord
+from embzoo.pipeline.continuing import suited_to
 from embzoo.pipeline.validation import blamed
 from embzoo.registry.registry import RegistryLike, load
 from embzoo.runtime.resources import choose_backend
@@ -60,12 +62,12 @@ class Binder:
         self.catalog = catalog or installed()
         self._identity: Callable[[type], list[object]] = cache(self.catalog.identity)
         self._hash = cache(content_hash)
-        self._model = cache(lambda reference: load(reference, registry=registry))
+        self.model = cache(lambda reference: load(reference, registry=registry))
 
     def bind(self, stage: Stage) -> Bound:
         origin, identity = self.catalog.origins[type(stage)], self._identity(type(stage))
         models = {
-            n: self._model(stage.values[n]) for n, option in stage.options.items() if option.model
+            n: self.model(stage.values[n]) for n, option in stage.options.items() if option.model
         }
         record = StageRecord(
             name=stage.name,
@@ -118,6 +120,8 @@ def make_recipe(
     if not 0 <= seed <= MAX_SEED:
         raise BuildError(f"The seed must be a whole number from 0 to {MAX_SEED}, not {seed}.")
     planned = plan(spec, input=input, catalog=binder.catalog)
+    for start in (stage for stage in planned.stages if isinstance(stage, Initialization)):
+        planned = suited_to(binder.model(start.model), planned, binder.catalog)
     factorizer = planned.factorizer
     device, backend = choose_backend(factorizer.name, factorizer.backends, device, backend)
     for stage in planned.stages:

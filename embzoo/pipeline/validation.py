@@ -1,5 +1,6 @@
 """Checks what a stage does and returns, so that a fault is blamed on the stage that made it."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -140,6 +141,13 @@ def checked_embedding(stage: Any, result: Any) -> Embedding:
         lacking := stage.provides - replace(embedding, context_words=None).parts
     ):
         raise stage.fault(f"says that it provides {min(lacking)!r}, but its embedding lacks that")
+    for name, array in result.language_model.arrays.items() if result.language_model else ():
+        storable = (
+            re.fullmatch("[a-z_]+", name) and getattr(array, "dtype", np.dtype("O")).kind in "biuf"
+        )
+        _require(
+            stage, storable, f"a language model whose {name!r} is misnamed, or no array of numbers"
+        )
     return cast(Embedding, embedding)
 
 

@@ -1,9 +1,10 @@
 """All that a plugin needs. The built-in stages import nothing else from embzoo."""
 
 from embzoo.arrays import Array, Floats, Ints, Mask
-from embzoo.artifacts.association import Association, Cells
+from embzoo.artifacts.association import Association, Cells, Start
 from embzoo.artifacts.corpus import Corpus, Phrase
 from embzoo.artifacts.embedding import Embedding, procrustes, reciprocal, row_norms, unit
+from embzoo.artifacts.language import LanguageModel
 from embzoo.artifacts.marks import DOCUMENT_END, HOLE, LINE_END, PUNCTUATION
 from embzoo.artifacts.matrix import Counts, Matrix
 from embzoo.artifacts.subwords import MAX_NGRAM, NGrams, Subwords
@@ -13,6 +14,7 @@ from embzoo.contracts.roles import (
     Contexts,
     CorpusStage,
     Factorizer,
+    Initialization,
     Measure,
     PostProcessor,
     Smoothing,
@@ -56,8 +58,10 @@ __all__ = [
     "Factorizer",
     "Floats",
     "Form",
+    "Initialization",
     "Ints",
     "Job",
+    "LanguageModel",
     "Mask",
     "Matrix",
     "Measure",
@@ -69,6 +73,7 @@ __all__ = [
     "Smoothing",
     "SpecError",
     "Stage",
+    "Start",
     "Subwords",
     "Tokenizer",
     "Weighting",

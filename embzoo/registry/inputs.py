@@ -147,7 +147,7 @@ def derivation(
     records = manifest["stages"]
     for _ in range(MAX_GENERATIONS):
         history = manifest.get("history") or [manifest["spec"]]
-        if (parent := manifest.get("parent")) is None:
+        if (parent := manifest.get("parent")) is None or _is_trained_on(manifest):
             break
         if parent in gone or not (home / MODELS / parent).exists():
             if not manifest["corpus"]:
@@ -169,6 +169,14 @@ def derivation(
         raise RegistryError(f"The parents of {manifest['id']} never end. Build the model anew.")
     spec = None if "imported" in manifest else checked_spec(history[0], records)
     return Derivation(manifest, spec, False, [checked_spec(spec, records) for spec in applied])
+
+
+def _is_trained_on(child: Manifest) -> bool:
+    """Whether it was built on a text from its parent, and not made by post-processors."""
+    return "history" not in child and any(
+        stage["kind"] == "preprocessor" and stage["options"].get("model") == child["parent"]
+        for stage in child["stages"]
+    )
 
 
 def _alignment_of_release_1(child: Manifest) -> list[str]:
@@ -257,6 +265,12 @@ def _obstacle(
             code = record["revision"], record.get("source")
             if (stage.revision, catalog.source(stage)) != code:
                 return f"The stage {stage.name} has changed since"
+            for source in (str(record["options"][n]) for n, o in stage.options.items() if o.model):
+                if source in gone or not (home / MODELS / source).exists():
+                    return f"It needs the model {source}"
+                is_bare = source in bare or not is_whole(home / MODELS / source)
+                if is_bare and (obstacle := _obstacle(home, hashes, source, bare, gone)):
+                    return obstacle
         if spec is not None:
             if (key := key_of(start["corpus"])) not in hashes:
                 hashes[key] = _hash_of(recorded_source(home, start))

@@ -35,20 +35,26 @@ def map_file(path: Path, dtype: DTypeLike, shape: tuple[int, ...], mode: Any = "
 
 def write_file(array: Array, path: Path) -> None:
     """Put an array's bytes at a path, by a link where they are in a file already."""
-    if file := _backing_file(array):
+    if (mapped := _backing_file(array)) is not None:
         with suppress(OSError):
-            path.hardlink_to(file)
+            path.hardlink_to(mapped.filename)
             return
     path.write_bytes(np.ascontiguousarray(array).reshape(-1).data)
 
 
-def _backing_file(array: Array) -> Path | None:
-    """The file that holds exactly this array's bytes, if there is one."""
+def flush(array: Array) -> None:
+    """Write the changes of a mapped array to its file, where other machines see them."""
+    if array.flags.writeable and (mapped := _backing_file(array)) is not None:
+        mapped.flush()
+
+
+def _backing_file(array: Array) -> Any:
+    """The mapped file that holds exactly this array's bytes, if there is one."""
     base = array.base
     while isinstance(base, np.ndarray) and isinstance(base.base, np.ndarray):
         base = base.base
     whole = isinstance(base, np.memmap) and base.offset == 0 and base.nbytes == array.nbytes
-    return Path(base.filename) if whole and array.flags.c_contiguous else None  # type: ignore[union-attr]
+    return base if whole and array.flags.c_contiguous else None
 
 
 def release(*arrays: Array) -> None:

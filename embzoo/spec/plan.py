@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from embzoo.artifacts.embedding import Part
 from embzoo.contracts.catalog import Catalog, installed
 from embzoo.contracts.declarations import STAGE_NAME
-from embzoo.contracts.roles import Contexts, CorpusStage, Factorizer, PostProcessor
+from embzoo.contracts.roles import Contexts, CorpusStage, Factorizer, Initialization, PostProcessor
 from embzoo.contracts.stage import AUTO, CorpusSize, Form, Stage, Value
 from embzoo.errors import SpecError, did_you_mean
 from embzoo.spec.grammar import OMIT, Term, parse, spell
@@ -60,6 +60,7 @@ def plan(spec: str, *, input: Input = "text", catalog: Catalog | None = None) ->
     while True:
         stages, implied = _completed(written, input, catalog)
         factorizer = next(stage for stage in stages if isinstance(stage, Factorizer))
+        _refuse_start(stages, factorizer, spec)
         faults = _unhonoured(stages, factorizer)
         # A stage of the preset gives way, and a written one always stands.
         ruled_out = [stage for stage, _ in faults if any(stage is other for other in inherited)]
@@ -119,6 +120,17 @@ def plan_postprocessors(
     if unmet := _unmet_needs(posts, parts, "the model"):
         raise SpecError(f"{unmet[0][1]} Leave it out, or build again with it in the spec.")
     return posts
+
+
+def _refuse_start(stages: list[Stage], factorizer: Factorizer, spec: str) -> None:
+    start = next((stage for stage in stages if isinstance(stage, Initialization)), None)
+    if start is not None and not factorizer.continues:
+        rest = re.sub(rf"(?i)(^|\|)\s*{start.name}-(\[[^]]*\]|[^|])*", "", spec).strip("| ")
+        raise SpecError(
+            f"{factorizer.name} cannot start from a model. Build on all the text, old and new, "
+            f'with "{rest or factorizer.name}|align-model=[{start.model}]", or train on: '
+            f'"@word2vec|{spell(start)}"'
+        )
 
 
 def _refuse_rivals(stages: Iterable[Stage]) -> None:

@@ -5,6 +5,7 @@ from embzoo.plugin.formats import VectorFormat
 from embzoo.plugin.readers import Reader
 from embzoo_builtins.associations import Cds, LogCount, Npmi, Pmi, Ppmi, Sppmi
 from embzoo_builtins.factorizers.glove import Glove
+from embzoo_builtins.factorizers.init import Init
 from embzoo_builtins.factorizers.svd import Explicit, Svd
 from embzoo_builtins.factorizers.word2vec import Cbow, CbowHs, Sghs, Sgns
 from embzoo_builtins.formats.arrays import NumPy, Projector
@@ -44,6 +45,7 @@ def embzoo_preprocessors() -> list[type[Stage]]:
         Following,
         Docs,
         Pairs,
+        Init,
     ]
 
 

@@ -1,7 +1,14 @@
 """The language models of embzoo-lm against the two word2vec models that replaced them."""
 
+from itertools import product
+
+import numpy as np
 from harness import report
 from quality import scores
+
+import embzoo
+from embzoo.evaluation.sets import load_suite
+from embzoo.evaluation.task import UNKNOWN, Policy, Vocabulary
 
 WORD2VEC = "split|del|win5|dyn|sub1e-4-rule=word2vec|sppmi-k5|cds"
 SPECS = {
@@ -25,3 +32,58 @@ def bench_lm(bench):
         table.append(f"{name:8}{seconds:9.1f}" + "".join(f"{score:9.3f}" for score in found))
     report("simplewiki-2m, 100 dimensions, 5 epochs", *runs[1:], baseline=runs[0])
     print("\n".join(table))
+
+
+HOLMES = {
+    "4-gram": "ngram4",
+    "skip-gram": "del|win10|dyn|sub1e-4|sppmi-k5|cds|sgns-d300-epochs5",
+    "rnnlm": "rnnlm-d100-epochs2",
+}
+
+
+def _ratings(model, test):
+    """Of each question's choices, the right one first. Unknown choices make a question wrong."""
+    vocabulary, rows = Vocabulary(model.embedding, Policy()), []
+    for prompt, *words in test.items.words:
+        choices = vocabulary.rows(words)
+        rows.append(
+            np.zeros(5) if UNKNOWN in choices else test.task.rate(prompt, choices, vocabulary)
+        )
+    rows = np.array(rows) - np.mean(rows, 1, keepdims=True)
+    return rows / rows.std()
+
+
+def bench_holmes(bench):
+    """Sentence completion, and weighted sums chosen on the first half of the questions."""
+    test, home, ratings = load_suite("msr_scc", Policy()).sets[0], bench.new_home(), {}
+    for name, spec in HOLMES.items():
+        corpus = bench.data / "corpora" / "holmes", "--encoding", "cp1252"
+        run, model = bench.build(f"min2|{spec}", *corpus, home=home, name=name)
+        (row,) = embzoo.evaluate(model, "msr_scc", unknown="keep")
+        report(f"All questions: {row['score']:.3f}, coverage {row['coverage']:.3f}", run)
+        ratings[name] = _ratings(model, test)
+    first, second = np.split(np.stack(list(ratings.values()), -1), 2)
+
+    def accuracy(half, weights):
+        sums = half @ weights
+        return np.mean(sums[:, 0] > sums[:, 1:].max(1))
+
+    for used in filter(any, product((0, 1), repeat=3)):
+        grid = product(*(np.linspace(0.1, 1, 10) if one else [0] for one in used))
+        weights = max(grid, key=lambda weights: accuracy(first, weights))
+        print(
+            dict(zip(HOLMES, np.round(weights, 1).tolist(), strict=True)),
+            f"second half: {accuracy(second, weights):.3f}",
+        )
+
+
+def bench_perplexity(bench):
+    """Held-out perplexity on 1.7M tokens, and ngram4 on Holmes under --memory 1G."""
+    home = bench.new_home()
+    for spec in ("ngram2", "ngram4", "nnlm", "rnnlm"):
+        model = embzoo.build(f"holdout|{spec}", bench.corpus("simplewiki-2m"), registry=home)
+        print(spec, embzoo.evaluate(model, "perplexity")[0]["perplexity"])
+    corpus = bench.data / "corpora" / "holmes", "--encoding", "cp1252", "--memory", "1G"
+    run, model = bench.build("holdout|ngram4", *corpus, home=home)
+    report(f"Private memory {run.private / 1e6:.0f} MB", run)
+    print(embzoo.evaluate(model, "perplexity")[0]["perplexity"], model.manifest["files"].keys())

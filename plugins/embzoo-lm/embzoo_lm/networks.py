@@ -39,10 +39,11 @@ class FeedForward:
         return self.history * d
 
     def states(self, weights: Array, inputs: Array, ends: Array, last: Array) -> Array:
-        on_line, seen = jnp.ones_like(ends[: self.length]), []
+        length = len(ends) - self.history + 1
+        on_line, seen = jnp.ones_like(ends[:length]), []
         for start in reversed(range(self.history)):  # the nearest word first
-            on_line &= ~ends[start : start + self.length]
-            seen.append(inputs[start : start + self.length] * on_line[..., None])
+            on_line &= ~ends[start : start + length]
+            seen.append(inputs[start : start + length] * on_line[..., None])
         return jnp.tanh(with_ones(*seen) @ weights)
 
 

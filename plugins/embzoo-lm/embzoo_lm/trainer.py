@@ -24,7 +24,7 @@ from embzoo.plugin.training import Piece
 from embzoo_lm.networks import Batches, State, run_steps
 
 if TYPE_CHECKING:
-    from embzoo_lm import LanguageModel
+    from embzoo_lm import NeuralModel
 
 _STEPS_PER_PIECE = 256
 _TOKENS_PER_SCAN = 1 << 22
@@ -38,7 +38,7 @@ class LanguageModelTrainer:
     unit = "tokens"
     _state: State
 
-    def __init__(self, stage: "LanguageModel", corpus: Corpus, job: Job) -> None:
+    def __init__(self, stage: "NeuralModel", corpus: Corpus, job: Job) -> None:
         self._stage, self._network, self._seed = stage, stage.network(), job.long_seed
         self._read, self._predicted = _neighboured(corpus, self._network.reach)
         if not self._read.any():

@@ -10,7 +10,7 @@ class Min(WordFilter):
 
     name = "min"
     reported_as = "Words with fewer than {count} occurrences were removed"
-    commutes = True
+    commutes = by_frequency = True
     default_for = {"text": "min", "tokens": "min"}
     finding = "word2vec uses 5; Levy, Goldberg and Dagan used 100 on 1.5 billion tokens."
 
@@ -25,7 +25,7 @@ class Top(WordFilter):
 
     name = "top"
     reported_as = "Only the {size} most frequent words were kept"
-    commutes = True
+    commutes = by_frequency = True
 
     size: int = option("The most words to keep.", default=100_000, least=1, most=10**9, bare=True)
 

@@ -90,7 +90,7 @@ class Synonyms(MultipleChoice):
 
 
 class Completion(MultipleChoice):
-    """Choose the word that best predicts the rest of the sentence."""
+    """Choose the word that best predicts the rest of the sentence, or makes it likeliest."""
 
     name = "completion"
     layout = "a table headed id,question,a,b,c,d,e with _____ for each gap"
@@ -98,6 +98,10 @@ class Completion(MultipleChoice):
     has_gap = True
 
     def rate(self, prompt: str, choices: Ints, vocabulary: Vocabulary) -> Floats:
+        if vocabulary.embedding.language_model:
+            parts, words = re.split(f"{_GAP}+", prompt), vocabulary.embedding.words
+            sentences = [words[choice].join(parts) for choice in choices]
+            return np.array(list(map(np.nansum, vocabulary.log_probabilities(sentences))))
         rows = vocabulary.rows(re.findall(r"\w+(?:['’]\w+)*", re.sub(f"{_GAP}+", " ", prompt)))
         rows, embedding = rows[rows != UNKNOWN], vocabulary.embedding
         if not len(rows):
@@ -109,6 +113,8 @@ class Completion(MultipleChoice):
         return np.asarray(fits.sum(axis=1))
 
     def rules(self, vocabulary: Vocabulary) -> dict[str, str]:
+        if vocabulary.embedding.language_model:
+            return {"accuracy": "probability of the sentence"}
         predicts = "contexts" in vocabulary.embedding.parts
         return {"accuracy": "prediction by context vectors" if predicts else "sum of cosines"}
 

@@ -1,7 +1,7 @@
 """Tests on text that a model has not seen: its words from their contexts, and the next item."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -31,7 +31,7 @@ from embzoo.plugin.tasks import (
 )
 
 _CANDIDATES, _SKIPPED_SHARE, _LEAST_COUNT = 8000, 0.025, 5
-_TOKENS_SEARCHED, _REACH = 500_000, 5
+_TOKENS_SEARCHED, _TOKENS_SCORED, _REACH = 500_000, 100_000, 5
 _USES_PER_WORD, _FEWEST_ITEMS = 2, 5000
 _MOST_SEQUENCES, _LONGEST_HISTORY = 50_000, 100
 _SCORES_AT_ONCE = 1 << 22
@@ -53,19 +53,28 @@ class _Use(NamedTuple):
     context: list[str]
 
 
-def _uses(corpus: Corpus, stage: Withholding, tokenizer: Tokenizer, asked: set[str]) -> list[_Use]:
-    cut, uses = cache(lambda token: tokenizer.tokenize(corpus.words[token])), []
+def _withheld_lines(
+    corpus: Corpus, stage: Withholding, most: int
+) -> Iterator[tuple[int, list[str]]]:
+    """About `most` runs between whitespace, line by line, each with the number of its block."""
     starts, stops = stage.withheld(corpus)
-    enough = 1 + _TOKENS_SEARCHED * len(starts) // int((stops - starts).sum())
+    enough = 1 + most * len(starts) // int((stops - starts).sum())
     for block in _evenly(len(starts), enough).tolist():
         tokens = corpus.tokens[starts[block] : stops[block]]
         for line in np.split(tokens, np.flatnonzero(tokens <= LINE_END)):
-            words = [word for token in line.tolist() if token >= 0 for word in cut(token)]
-            uses += [
-                _Use(block, word, words[max(at - _REACH, 0) : at] + words[at + 1 : at + 1 + _REACH])
-                for at, word in enumerate(words)
-                if word in asked and len(words) > 1
-            ]
+            if chunks := [corpus.words[token] for token in line.tolist() if token >= 0]:
+                yield block, chunks
+
+
+def _uses(corpus: Corpus, stage: Withholding, tokenizer: Tokenizer, asked: set[str]) -> list[_Use]:
+    cut, uses = cache(tokenizer.tokenize), []
+    for block, chunks in _withheld_lines(corpus, stage, _TOKENS_SEARCHED):
+        words = [word for chunk in chunks for word in cut(chunk)]
+        uses += [
+            _Use(block, word, words[max(at - _REACH, 0) : at] + words[at + 1 : at + 1 + _REACH])
+            for at, word in enumerate(words)
+            if word in asked and len(words) > 1
+        ]
     return uses
 
 
@@ -128,6 +137,34 @@ class Heldout(CorpusTask):
         ranks = np.concatenate(list(job.map(rank, _batches(len(targets), size))))
         ranks = 1 + (ranks - 1) * (size - 1) / (len(candidates) - 1)
         return {"logrank": -np.log(np.where(targets == UNKNOWN, (size + 1) / 2, ranks))}
+
+
+class Perplexity(Heldout):
+    """A language model's mean log probability for each word of the withheld text.
+
+    Unknown words share their part of the text evenly among all the corpus's words that the model
+    lacks. So every model spreads its probability over the same words, and can be compared.
+    """
+
+    name = "perplexity"
+
+    def items(self, corpus: Corpus, stage: Withholding, tokenizer: Tokenizer, job: Job) -> Items:
+        lines = list(_withheld_lines(corpus, stage, _TOKENS_SCORED))
+        words = sum(len(tokenizer.tokenize(chunk)) for _, line in lines for chunk in line)
+        if not words:
+            raise CorpusError("The withheld text has no words. Use more text, or holdout0.2.")
+        shared = words / len(lines), corpus.map_words(tokenizer.tokenize).words
+        return Items([line for _, line in lines], groups=[n for n, _ in lines], shared=shared)
+
+    def answer(self, items: Items, vocabulary: Vocabulary, job: Job) -> dict[str, Floats]:
+        scores = vocabulary.log_probabilities(list(map(" ".join, items.words)))
+        words_per_line, all_words = items.shared
+        lacking = max(np.count_nonzero(vocabulary.rows(all_words) == UNKNOWN), 1)
+        unknown = np.isnan(np.concatenate(scores)).mean()
+        with np.errstate(divide="ignore"):
+            known, other = np.log(1 - unknown), np.log(unknown / lacking)
+        totals = [np.where(np.isnan(line), other, line + known).sum() for line in scores]
+        return {"logprob": np.divide(totals, words_per_line)}
 
 
 def _dense(matrix: Any) -> Floats:

@@ -15,7 +15,7 @@ class Glove(DenseFactorizer):
     reported_as = "GloVe was trained with {d} dimensions, {epochs} epochs and x_max = {xmax}"
     references = (PENNINGTON,)
     form = Form.COUNTS
-    rectangular = True
+    rectangular = continues = True
     finding = "With the same design choices, SGNS beat it on every task (Levy, Goldberg and Dagan)."
 
     d: int = dimensions_option(2.5)
@@ -32,6 +32,6 @@ class Glove(DenseFactorizer):
 
         self.check_memory(max(association.counts.shape), job)
         settings = Settings(self.d, self.xmax, self.alpha, self.lr)
-        trainer = GloveTrainer(association.counts, settings, job)
+        trainer = GloveTrainer(association.counts, settings, association.start, job)
         train(trainer, self.name, self.epochs, self.lr, job)
         return Embedding(association.corpus.words, *trainer.vectors())

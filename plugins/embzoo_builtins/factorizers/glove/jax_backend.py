@@ -79,7 +79,9 @@ def _train_diagonal(
 
 
 class Backend:
-    def __init__(self, grid: Grid, settings: Settings, initial: Floats, job: Job) -> None:
+    def __init__(
+        self, grid: Grid, settings: Settings, initial: Floats, squares: Floats, job: Job
+    ) -> None:
         largest = int(np.diff(grid.starts).max())
         check_indexable(len(grid.logs) + 2 * largest)
         steps = max(_FEWEST_STEPS, -(-largest // _MOST_CELLS_PER_TILE))
@@ -88,7 +90,8 @@ class Backend:
         self._device, self._shape = devices_of(job)[0], initial.shape
         self._grid = jax.device_put((grid.starts, grid.places, grid.logs), self._device)
         table = to_fixed(jax.device_put(initial.reshape(-1, initial.shape[-1]), self._device))
-        self._state = table, jnp.ones((len(table), 2), device=self._device)
+        both = np.column_stack([squares.ravel(), np.ones(len(table), np.float32)])
+        self._state = table, jax.device_put(both, self._device)
 
     def state(self) -> Mapping[str, Array]:
         return {"table": np.asarray(self._state[0]), "squares": np.asarray(self._state[1])}

@@ -17,12 +17,15 @@ _AHEAD = 2
 
 
 class Backend:
-    def __init__(self, grid: Grid, settings: Settings, initial: Floats, job: Job) -> None:
+    def __init__(
+        self, grid: Grid, settings: Settings, initial: Floats, squares: Floats, job: Job
+    ) -> None:
         self._grid, self._settings, self._job = grid, settings, job
         self._vectors = job.zeros((*initial.shape[:3], padded(settings.dimensions)))
         self._vectors[..., : settings.dimensions] = initial[..., :-1]
         self._scalars = np.ones((*initial.shape[:3], 4), np.float32)
         self._scalars[..., BIAS] = initial[..., -1]
+        self._scalars[..., VECTOR_SQUARES] = squares
 
     def state(self) -> Mapping[str, Array]:
         return {"vectors": self._vectors, "scalars": self._scalars}

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from embzoo.plugin import Array, Counts, Floats, Ints, Job, derive_long_seed, release
+from embzoo.plugin import Array, Counts, Floats, Ints, Job, Start, derive_long_seed, release
 from embzoo.plugin.kernels import kernel, random_bits
 from embzoo.plugin.training import Piece
 
@@ -97,6 +97,8 @@ class Settings(NamedTuple):
 
 
 _CELLS_SAMPLED = 1 << 18
+_START_LENGTH = 2.0
+"""For the unit vectors of a parent."""
 
 
 class Backend(Protocol):
@@ -112,7 +114,7 @@ class Backend(Protocol):
 class GloveTrainer:
     unit = "cells"
 
-    def __init__(self, counts: Counts, settings: Settings, job: Job) -> None:
+    def __init__(self, counts: Counts, settings: Settings, start: Start | None, job: Job) -> None:
         self._job, self._seen = job, (counts.totals > 0, counts.column_totals > 0)
         self._grid = grid = sort_into_tiles(counts, job)
         self.units_per_epoch = counts.cells
@@ -124,9 +126,15 @@ class GloveTrainer:
         initial = np.random.default_rng(job.long_seed).random(shape, np.float32)  # biases come last
         initial -= 0.5
         initial /= settings.dimensions
+        rates, self._scale = np.ones(shape[:3], np.float32), 1.0
+        if start is not None:  # a parent has no biases, without which its contexts are of no use
+            places, parts = np.divmod(np.arange(len(start.rates)), grid.parts)
+            self._scale = _START_LENGTH
+            initial[0, parts, places, :-1] = start.vectors * self._scale
+            rates[0, parts, places] = start.rates
         self.state_bytes = initial.nbytes
         backend = import_module(f"{__package__}.{job.backend}_backend").Backend
-        self._backend: Backend = backend(grid, settings, initial, job)
+        self._backend: Backend = backend(grid, settings, initial, rates.clip(1e-9) ** -2, job)
         self.state, self.restore = self._backend.state, self._backend.restore
 
     def epoch(self, number: int) -> Iterator[Piece]:
@@ -143,4 +151,5 @@ class GloveTrainer:
             side.swapaxes(0, 1).reshape(-1, side.shape[-1])[: len(seen)] * seen[:, None]
             for side, seen in zip(self._backend.vectors(), self._seen, strict=True)
         )
+        words /= self._scale
         return words, contexts

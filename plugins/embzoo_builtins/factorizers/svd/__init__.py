@@ -23,7 +23,9 @@ class Svd(DenseFactorizer):
         "(Levy, Goldberg and Dagan). A shift hurts it."
     )
 
-    cap: bool = option("Take at most half as many dimensions as words.", default=False)
+    cap: bool = option(
+        "Take at most half as many dimensions as words.", default=False, implicit=True
+    )
 
     def fit(self, association: Association, job: Job) -> Embedding:
         from embzoo_builtins.factorizers.svd.lanczos import decompose

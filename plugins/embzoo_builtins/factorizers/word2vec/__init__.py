@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from embzoo.plugin import Association, Embedding, Form, Job, option
+from embzoo.plugin import Association, Embedding, Form, Job, SpecError, option
 from embzoo.plugin.dense import DenseFactorizer, dimensions_option, epochs_rule
 from embzoo_builtins.references import MIKOLOV_MODELS, MIKOLOV_PHRASES
 
@@ -10,6 +10,7 @@ from embzoo_builtins.references import MIKOLOV_MODELS, MIKOLOV_PHRASES
 class Word2Vec(DenseFactorizer):
     revision = 2
     form = Form.SAMPLES
+    continues = True
     averages_context: ClassVar[bool] = False
     """Whether the window's mean predicts the centre (CBOW), or the centre each neighbour."""
 
@@ -18,17 +19,51 @@ class Word2Vec(DenseFactorizer):
         "Passes over the corpus.", default=5, least=1, most=100_000, auto=epochs_rule(22, 5)
     )
     lr: float = option("The first learning rate; it falls linearly to 0.", default=0.025, above=0)
+    replicas: int = option(
+        "Copies that train on shards of the text, and are merged.",
+        default=1,
+        least=1,
+        most=256,
+        implicit=True,
+    )
+    merges: int = option(
+        "Of the replicas in an epoch; the first has more.",
+        default=32,
+        least=1,
+        most=10_000,
+        implicit=True,
+    )
+
+    def simplified(self) -> str | None:
+        if self.replicas == 1 and "merges" in self.values:
+            raise SpecError(f"Only replicas are merged. Add them: {self.name}-replicas8")
+        return None
+
+    def __post_init__(self) -> None:
+        if self.replicas > 1:  # their tables change shape each round, and JAX would compile anew
+            object.__setattr__(self, "backends", {"cpu": ("numba",)})
 
     def fit(self, association: Association, job: Job) -> Embedding:
         from embzoo.plugin.training import train
         from embzoo_builtins.factorizers.word2vec.objective import Objective
-        from embzoo_builtins.factorizers.word2vec.trainer import Word2VecTrainer
+        from embzoo_builtins.factorizers.word2vec.replicas import ReplicaTrainer
+        from embzoo_builtins.factorizers.word2vec.trainer import (
+            InitialRows,
+            Schedule,
+            Word2VecTrainer,
+        )
 
         self.check_memory(len(association.corpus.words), job)
         objective = Objective.of(association, self.averages_context, self.form is Form.PAIRS)
-        trainer = Word2VecTrainer(association, objective, self.d, self.epochs, self.lr, job)
+        schedule = Schedule.of(association, objective, self.epochs, self.lr, job)
+        initial = InitialRows(association, objective, self.d, job.long_seed)
+        trainer = (
+            ReplicaTrainer(schedule, initial, self.replicas, self.merges, job)
+            if self.replicas > 1
+            else Word2VecTrainer(schedule, initial, job)
+        )
         train(trainer, self.name, self.epochs, self.lr, job)
-        return Embedding(association.corpus.words, *trainer.vectors())
+        return Embedding(association.corpus.words, *initial.finished(*trainer.tables()))
 
 
 class Sgns(Word2Vec):

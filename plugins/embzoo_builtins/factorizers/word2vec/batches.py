@@ -15,6 +15,12 @@ MAX_BURST_LOAD = 300.0
 """A word that recurs in a passage may exceed that up to here; a longer burst is held to it."""
 
 
+Shapes = tuple[tuple[int, int], tuple[int, int]]
+"""Of the input and the output table."""
+Rows = tuple[int, int, Floats]
+"""A table (0 for the inputs), a row of it, and the rows from there on."""
+
+
 class Slots(NamedTuple):
     """The rows of one table that each block reads and updates, as arrays of [block, slot]."""
 

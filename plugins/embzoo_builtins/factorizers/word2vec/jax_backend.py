@@ -13,7 +13,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from embzoo.plugin import Array, Floats, Ints, Job, spans
 from embzoo.plugin.dense import padded
 from embzoo.plugin.devices import compiled, devices_of, from_fixed, to_fixed, to_host
-from embzoo_builtins.factorizers.word2vec.batches import Batch
+from embzoo_builtins.factorizers.word2vec.batches import Batch, Rows, Shapes
 from embzoo_builtins.factorizers.word2vec.objective import BLOCK, Objective
 
 _STEPS_PER_CALL = {"cpu": 16, "gpu": 8}
@@ -98,9 +98,11 @@ def take_step(
 class Backend:
     uses_threads = False
 
-    def __init__(self, objective: Objective, initial: Floats, per_step: int, job: Job) -> None:
+    def __init__(
+        self, objective: Objective, shapes: Shapes, initial: Iterable[Rows], per_step: int, job: Job
+    ) -> None:
         self._radius, self._per_step = objective.radius, per_step
-        self._dimensions = initial.shape[1]
+        self._dimensions = shapes[0][1]
         devices, gpu = devices_of(job), job.device == "gpu"
         mesh = Mesh(np.array(devices[: math.gcd(len(devices), per_step)]), ("blocks",))
         job.facts["devices"] = mesh.size
@@ -112,12 +114,11 @@ class Backend:
         self._steps_per_call = _STEPS_PER_CALL[job.device]
         scan = partial(jax.lax.scan, step, unroll=gpu)
         self._take_steps = compiled(scan, job, out_shardings=self._everywhere, donate_argnums=0)
-        width = padded(self._dimensions)
-        inputs = to_fixed(jax.device_put(initial, self._everywhere))
-        self._tables: Tables = (
-            jnp.pad(inputs, ((0, 0), (0, width - self._dimensions))),
-            jnp.zeros((len(objective.expected_load), width), jnp.int32, device=self._everywhere),
-        )
+        tables = [np.zeros((rows, padded(width)), np.float32) for rows, width in shapes]
+        for side, first, rows in initial:
+            tables[side][first : first + len(rows), : self._dimensions] = rows
+        inputs, outputs = (to_fixed(jax.device_put(table, self._everywhere)) for table in tables)
+        self._tables: Tables = inputs, outputs
 
     def state(self) -> Mapping[str, Array]:
         return {"inputs": np.asarray(self._tables[0]), "outputs": np.asarray(self._tables[1])}

@@ -21,7 +21,7 @@ from embzoo.plugin.dense import LINE, padded
 from embzoo.plugin.kernels import lean_inline, lean_kernel, prefetch
 from embzoo.plugin.lockstep import claim_task, finish_task, run_together, specialised
 from embzoo.plugin.simd import load, store
-from embzoo_builtins.factorizers.word2vec.batches import Batch, Slots
+from embzoo_builtins.factorizers.word2vec.batches import Batch, Rows, Shapes, Slots
 from embzoo_builtins.factorizers.word2vec.numba_block import backward, forward
 from embzoo_builtins.factorizers.word2vec.objective import BLOCK, TILE, Objective
 from embzoo_builtins.factorizers.word2vec.tiles import SLICES, Layout, Scratch, StepArrays
@@ -97,15 +97,17 @@ PRIVATE_ROWS = BLOCK + 1
 class Backend:
     uses_threads = True
 
-    def __init__(self, objective: Objective, initial: Floats, per_step: int, job: Job) -> None:
+    def __init__(
+        self, objective: Objective, shapes: Shapes, initial: Iterable[Rows], per_step: int, job: Job
+    ) -> None:
         self._objective, self._job = objective, job
         self._kernel: Callable[..., None] | None = None
-        self._words, self._dimensions = initial.shape
+        self._words, self._dimensions = shapes[0]
         self._tasks = SLICES * int(np.clip(job.threads // SLICES, 1, per_step))
         threads = min(job.threads, self._tasks)
         places, slots = BLOCK + 2 * objective.radius, objective.output_slots
         buffers = [per_step * rows for rows in (BLOCK, places, slots)]
-        sections = [self._words, len(objective.expected_load), 1, *buffers, threads * PRIVATE_ROWS]
+        sections = [self._words, shapes[1][0], 1, *buffers, threads * PRIVATE_ROWS]
         stride, ends = padded(-(-self._dimensions // SLICES)), np.cumsum(sections).tolist()
         tables = job.zeros((SLICES, ends[-1], stride))
         self._tables = tables.reshape(SLICES, -1)
@@ -116,8 +118,12 @@ class Backend:
             _scratch(first * stride, stride, per_step, objective)
             for first in range(ends[5], ends[6], PRIVATE_ROWS)
         ]
-        for rows, (start, stop) in zip(tables, spans(self._dimensions, stride), strict=False):
-            rows[: self._words, : stop - start] = initial[:, start:stop]
+        columns = spans(self._dimensions, stride)
+        for side, first, rows in initial:
+            for table, (start, stop) in zip(
+                tables[:, side * self._words + first :], columns, strict=False
+            ):
+                table[: len(rows), : stop - start] = rows[:, start:stop]
 
     def state(self) -> Mapping[str, Array]:
         return self._rows
@@ -129,6 +135,10 @@ class Backend:
     def tables(self) -> tuple[Floats, Floats]:
         slices, words = self._rows.values(), self._words
         return self._joined([s[:words] for s in slices]), self._joined([s[words:] for s in slices])
+
+    def rows(self) -> Floats:
+        """The input rows and then the output rows, in memory."""
+        return np.hstack(list(self._rows.values()))[:, : self._dimensions]
 
     def _joined(self, slices: list[Floats]) -> Floats:
         """Whole rows, in a file that the cache can take over without a copy."""
