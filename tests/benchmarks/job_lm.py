@@ -8,7 +8,7 @@ from quality import scores
 
 import embzoo
 from embzoo.evaluation.sets import load_suite
-from embzoo.evaluation.task import UNKNOWN, Policy, Vocabulary
+from embzoo.evaluation.task import Policy, Vocabulary
 
 WORD2VEC = "split|del|win5|dyn|sub1e-4-rule=word2vec|sppmi-k5|cds"
 SPECS = {
@@ -43,13 +43,9 @@ HOLMES = {
 
 def _ratings(model, test):
     """Of each question's choices, the right one first. Unknown choices make a question wrong."""
-    vocabulary, rows = Vocabulary(model.embedding, Policy()), []
-    for prompt, *words in test.items.words:
-        choices = vocabulary.rows(words)
-        rows.append(
-            np.zeros(5) if UNKNOWN in choices else test.task.rate(prompt, choices, vocabulary)
-        )
-    rows = np.array(rows) - np.mean(rows, 1, keepdims=True)
+    vocabulary = Vocabulary(model.embedding, Policy())
+    rows = np.array([test.task.rate(item[0], item[1:], vocabulary) for item in test.items.words])
+    rows = np.nan_to_num(rows - rows.mean(1, keepdims=True))
     return rows / rows.std()
 
 

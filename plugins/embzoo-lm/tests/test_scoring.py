@@ -110,7 +110,11 @@ def test_a_stored_model_scores_sentences(spec, tmp_path):
     for scores in model.log_probabilities(["s1 x0 unheard v1", "s3 x3"] * 50)[::2]:
         np.testing.assert_allclose(scores, alone, atol=1e-5)
 
-    rows = [f"{a}{b},s{a} x{b} _____ end,v{a},v{(a + 1) % 4},a" for a in range(4) for b in range(4)]
+    rows = [
+        f"{a}{b},s{a} x{b} _____ end,v{a},v{(a + 1) % 4}{'-end' * b},a"
+        for a in range(4)
+        for b in range(4)
+    ]
     (tmp_path / "gaps.csv").write_text("\n".join(["id,question,a,b,answer", *rows]))
     gaps, text = embzoo.evaluate(built, [tmp_path / "gaps.csv", "perplexity"])
     assert (gaps["score"], gaps["rule"]) == (1, "probability of the sentence")

@@ -5,8 +5,10 @@ An item is the prompt, the right choice and then the wrong ones.
 
 import re
 from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from string import ascii_lowercase
+from typing import Any
 
 import numpy as np
 
@@ -24,6 +26,7 @@ from embzoo_builtins.tasks.columns import PROMPT
 from embzoo_builtins.tasks.named import named_sets
 
 _GAP = "___"
+_WORD = re.compile(r"\w+(?:['’]\w+)*")
 _NUMBER = "id|number|no"
 _BLOCK_LINE = re.compile(r"\s*(?:([0-9]{1,9})|([A-Za-z]))[.)]\s+(\S.*)")
 _ANSWER_ROW = re.compile(r'\W*([0-9]{1,9})\b.*?\b([A-Za-z])[\s.)",;]{0,40}')
@@ -44,8 +47,8 @@ class MultipleChoice(Task):
     has_gap = False
 
     @abstractmethod
-    def rate(self, prompt: str, choices: Ints, vocabulary: Vocabulary) -> Floats:
-        """How well each choice fits; NaN if the prompt is unknown."""
+    def rate(self, prompt: str, choices: Sequence[str], vocabulary: Vocabulary) -> Floats:
+        """How well each choice fits; NaN if it or the prompt is unknown."""
 
     def read(self, file: SetFile) -> Items | None:
         questions = _read_blocks(file) or _read_table(file)
@@ -71,11 +74,9 @@ class MultipleChoice(Task):
 
     def answer(self, items: Items, vocabulary: Vocabulary, job: Job) -> dict[str, Floats]:
         right = np.full(len(items.words), np.nan, np.float32)
-        for place, (prompt, *words) in enumerate(items.words):
-            choices = vocabulary.rows(words)
-            if UNKNOWN not in choices:
-                fits = self.rate(prompt, choices, vocabulary)
-                right[place] = np.nan if np.isnan(fits[0]) else fits[0] > fits[1:].max()
+        for place, (prompt, *choices) in enumerate(items.words):
+            fits = self.rate(prompt, choices, vocabulary)
+            right[place] = np.nan if np.isnan(fits).any() else fits[0] > fits[1:].max()
         return {"accuracy": right}
 
 
@@ -85,8 +86,10 @@ class Synonyms(MultipleChoice):
     name = "synonyms"
     layout = "blocks of `1. word` and `a. choice` lines, or a table headed word,a,b,c,d,answer"
 
-    def rate(self, prompt: str, choices: Ints, vocabulary: Vocabulary) -> Floats:
-        return vocabulary.cosines(vocabulary.rows([prompt] * len(choices)), choices)
+    def rate(self, prompt: str, choices: Sequence[str], vocabulary: Vocabulary) -> Floats:
+        return vocabulary.cosines(
+            vocabulary.rows([prompt] * len(choices)), vocabulary.rows(choices)
+        )
 
 
 class Completion(MultipleChoice):
@@ -96,21 +99,31 @@ class Completion(MultipleChoice):
     layout = "a table headed id,question,a,b,c,d,e with _____ for each gap"
     sets = named_sets(name)
     has_gap = True
+    revision = 2
 
-    def rate(self, prompt: str, choices: Ints, vocabulary: Vocabulary) -> Floats:
-        if vocabulary.embedding.language_model:
-            parts, words = re.split(f"{_GAP}+", prompt), vocabulary.embedding.words
-            sentences = [words[choice].join(parts) for choice in choices]
-            return np.array(list(map(np.nansum, vocabulary.log_probabilities(sentences))))
-        rows = vocabulary.rows(re.findall(r"\w+(?:['’]\w+)*", re.sub(f"{_GAP}+", " ", prompt)))
-        rows, embedding = rows[rows != UNKNOWN], vocabulary.embedding
-        if not len(rows):
+    def rate(self, prompt: str, choices: Sequence[str], vocabulary: Vocabulary) -> Floats:
+        """An unknown choice such as dog-cart counts as the mean of its parts."""
+        embedding, sides = vocabulary.embedding, re.split(f"{_GAP}+", prompt)
+        parts = [
+            vocabulary.rows(_WORD.findall(choice) or [choice])
+            if row == UNKNOWN
+            else np.array([row])
+            for choice, row in zip(choices, vocabulary.rows(choices), strict=True)
+        ]
+        rows = vocabulary.rows(_WORD.findall(" ".join(sides)))
+        if any(UNKNOWN in one for one in parts) or not len(rows := rows[rows != UNKNOWN]):
             return np.full(len(choices), np.nan)
-        if embedding.contexts is None or embedding.context_words is not None:
-            fits = vocabulary.unit(choices) @ vocabulary.unit(rows).T
-        else:
-            fits = -np.logaddexp(0, -embedding.vectors[choices] @ embedding.contexts[rows].T)
-        return np.asarray(fits.sum(axis=1))
+        if embedding.language_model:
+            sentences = [choice.join(sides) for choice in choices]
+            return np.array(list(map(np.nansum, vocabulary.log_probabilities(sentences))))
+
+        def fit(choice: Ints) -> Any:
+            if "contexts" not in embedding.parts:
+                return (vocabulary.unit(choice) @ vocabulary.unit(rows).T).sum()
+            assert embedding.contexts is not None
+            return -np.logaddexp(0, -embedding.vectors[choice] @ embedding.contexts[rows].T).sum()
+
+        return np.array([fit(one) / len(one) for one in parts])
 
     def rules(self, vocabulary: Vocabulary) -> dict[str, str]:
         if vocabulary.embedding.language_model:
