@@ -5,8 +5,9 @@ import platform
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from functools import partial
+from functools import cache, partial
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -171,6 +172,11 @@ def _store(executor: Executor, build: Build) -> str:
 _LIBRARIES = ("embzoo", "numpy", "scipy", "numba", "jax", "pyarrow", "regex")
 
 
+@cache
+def _versions() -> dict[str, str]:
+    return {name: version(name) for name in _LIBRARIES if find_spec(name)}
+
+
 def store(executor: Executor, build: Build, keep_vectors: bool = True) -> Model:
     """The build's model: the stored one if the registry has it and the cache is in use.
 
@@ -206,7 +212,7 @@ def compute(
         "created": datetime.now(UTC).isoformat(timespec="milliseconds"),
         "threads": executor.job.threads,
         "steps": steps,
-        "versions": {"python": platform.python_version()} | {n: version(n) for n in _LIBRARIES},
+        "versions": {"python": platform.python_version()} | _versions(),
         "vectors": {
             "words": len(embedding.words),
             "dimensions": embedding.vectors.shape[1],

@@ -2,7 +2,7 @@
 
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from difflib import get_close_matches
 
 
@@ -53,8 +53,16 @@ class QueryError(EmbzooError):
 class UnknownWordError(QueryError, KeyError):
     """A model has no vector for a word."""
 
-    # KeyError would print the message as a quoted key.
-    __str__ = Exception.__str__
+    hint: tuple[Callable[[str], str], str] | None = None
+    """A function and its word. Suggestions take long, and most such errors are never read."""
+
+    def __str__(self) -> str:  # KeyError would print the message as a quoted key
+        if self.hint is not None:
+            self.args, self.hint = (self.args[0] + self.hint[0](self.hint[1]),), None
+        return Exception.__str__(self)
+
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        return type(self), (str(self),)
 
 
 class EmbzooWarning(UserWarning):

@@ -338,7 +338,7 @@ class SampleBuilds:
 
 @contextmanager
 def open_sample_builds(declared: type[Stage], lines: list[str]) -> Iterator[SampleBuilds]:
-    with TemporaryDirectory() as folder:
+    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         corpus = Path(folder, "sample.txt")
         corpus.write_text("".join(f"{line}\n" for line in lines), "utf-8")
         yield SampleBuilds(declared, corpus, Path(folder, "home"))

@@ -11,6 +11,7 @@ import platformdirs
 import pytest
 
 from embzoo.errors import DataError
+from embzoo.io import downloads as downloading
 from embzoo.io.downloads import NamedFile
 
 CONTENT = b"one two three\n" * 100
@@ -66,7 +67,7 @@ def test_a_download_is_unpacked_checked_and_kept(served, address, published, dig
         ("changed.txt", "hash"),
         ("cut.gz", "damaged"),
         ("page.zip", "damaged"),
-        ("none", "HTTPError"),
+        ("none", "404"),
     ],
 )
 def test_a_bad_download_leaves_nothing(address, downloads, published, cause):
@@ -84,3 +85,19 @@ def test_the_local_folder_comes_first(served, address, monkeypatch):
         NamedFile("changed.txt", missing, SHA256).fetch()
     with pytest.raises(DataError, match="cut short"):
         NamedFile("cut", missing, SHA256).fetch()
+
+
+def test_a_busy_server_is_asked_again(address, monkeypatch, capsys):
+    statuses, serve = [429, 503] + [503] * 5, SimpleHTTPRequestHandler.do_GET
+
+    def busy(handler):
+        handler.send_error(statuses.pop()) if statuses else serve(handler)
+
+    monkeypatch.setattr(SimpleHTTPRequestHandler, "do_GET", busy)
+    monkeypatch.setattr(downloading, "_BACKOFF_SECONDS", 0)
+    monkeypatch.setattr(downloading, "_SECONDS_BETWEEN_REPORTS", -1)
+    named = NamedFile("words", address + "plain.txt", SHA256)
+    with pytest.raises(DataError, match="answered 503"):
+        named.fetch()
+    assert named.fetch().read_bytes() == CONTENT
+    assert "Downloaded 0 MB of words" in capsys.readouterr().err

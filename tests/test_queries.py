@@ -1,6 +1,7 @@
 """Queries against slow, obvious versions."""
 
 import json
+import pickle
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ import embzoo
 from embzoo.artifacts.corpus import Phrase
 from embzoo.artifacts.embedding import Embedding
 from embzoo.errors import QueryError
+from embzoo.model import ranking
 from embzoo.model import space as space_module
 from embzoo.model.ranking import best_scores
 from embzoo.model.space import Space
@@ -132,3 +134,37 @@ def test_texts_are_cut_as_the_phrases_stage_cut_the_corpus():
     np.testing.assert_allclose(vectors[0], model[["the", "united_states"]].mean(0), atol=1e-6)
     assert [len(near) for near in model.neighbours(vectors)] == [10, 10]
     assert model.respell(["United States"], print) == ["united_states"]
+
+
+@given(st.integers(0, 999), st.integers(1, 30), st.sampled_from([1, 0.5, 0.02]), st.integers(1, 40))
+def test_the_int8_pass_changes_no_answer(seed, count, share, width):
+    random = np.random.default_rng(seed)
+    vectors = (random.standard_cauchy((1500, width)) + seed % 7).astype(np.float32)
+    vectors[::9] = vectors[1]
+    pool = None if share == 1 else np.union1d(np.flatnonzero(random.random(1500) < share), [40])
+    count, query = min(count, len(vectors if pool is None else pool)), unit(vectors)[seed % 3]
+    scales = 1 / np.linalg.norm(vectors, axis=1)
+    rows = np.arange(1500) if pool is None else pool
+    expected = rows[np.argsort(-np.vecdot(vectors[rows], query) * scales[rows], kind="stable")]
+    search = ranking.Search(vectors, scales)
+    for search._queries in (0, 1000):
+        np.testing.assert_array_equal(search.nearest(query, pool, count)[0], expected[:count])
+
+
+def test_a_list_of_candidates_may_change_between_queries(space):
+    candidates = ["w1", "w2", "nothing"]
+    for expected in ({"w1", "w2"}, {"w1", "w2"}, {"w1", "w3"}):
+        candidates[1] = max(expected)
+        with pytest.warns(embzoo.EmbzooWarning, match="Left out 1"):
+            assert dict(space.most_similar("w0", candidates=candidates)).keys() == expected
+
+
+def test_suggestions_are_made_only_when_the_error_is_read(space, monkeypatch):
+    asked = []
+    monkeypatch.setattr(Space, "_suggestions", lambda _, word: asked.append(word) or " Hint.")
+    with pytest.raises(KeyError) as error:
+        space["w1x"]
+    assert not asked
+    assert (
+        str(pickle.loads(pickle.dumps(error.value))) == "The model has no vector for 'w1x'. Hint."
+    )

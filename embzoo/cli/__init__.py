@@ -3,6 +3,7 @@
 import atexit
 import gc
 import io
+import os
 import sys
 from typing import Annotated, NoReturn
 
@@ -47,10 +48,12 @@ def main() -> None:
     # Imports leave many lasting objects, which the collector would sweep again and again.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    if isinstance(sys.stdout, io.TextIOWrapper):  # the locale may lack some of a model's letters
-        sys.stdout.reconfigure(errors="backslashreplace")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # the locale may lack some of a model's letters
+            is_chosen = stream.isatty() or "PYTHONIOENCODING" in os.environ
+            stream.reconfigure(encoding=None if is_chosen else "utf-8", errors="backslashreplace")
     try:
-        app(prog_name="embzoo")
+        app(prog_name="embzoo", windows_expand_args=False)
     except EmbzooError as error:
         _fail(error)
     except OSError as error:

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 @command("Build", f"name seed {BUILDING}")
 def build(
-    spec: Spec = "@default",
+    spec: Spec = None,
     corpus: Corpora = None,
     no_cache: Annotated[bool, flag("--no-cache", "Recompute every stage.")] = False,
     json: Json = False,
@@ -58,10 +58,15 @@ def present(model: "Model", json: bool, registry: Path | None) -> None:
     note("Try: " + shlex.join(["embzoo", "similar", "latest", word, *home]))
 
 
-def spec_and_corpus(first: str, rest: list[str] | None) -> tuple[str, list[str] | None]:
+def spec_and_corpus(first: str | None, rest: list[str] | None) -> tuple[str, list[str] | None]:
     """What the arguments `[SPEC] [CORPUS]...` mean."""
-    if _is_corpus(first):
-        return "@default", [first, *(rest or [])]
+    if first is None or _is_corpus(first):
+        note(
+            'No spec given, so using "@default". PowerShell drops a preset that has no quotes.'
+            if os.name == "nt"
+            else "No spec given, so using @default."
+        )
+        return "@default", corpus_or_demo(None if first is None else [first, *(rest or [])])
     return first, corpus_or_demo(rest)
 
 

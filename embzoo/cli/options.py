@@ -51,7 +51,9 @@ Corpora = Annotated[
 ]
 
 
-Spec = Annotated[str, argument("[SPEC]", "Stages joined by |, or a preset.")]
+Spec = Annotated[
+    str | None, argument("[SPEC]", "Stages joined by |, or a preset; @default by default.")
+]
 Plot = Annotated[Path | None, valued("FILE", "Also draw a picture: .png, .svg or .pdf.")]
 
 _reading = partial(valued, rich_help_panel="Reading the corpus")

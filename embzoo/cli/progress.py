@@ -21,6 +21,7 @@ class ProgressLines(Listener):
     def __init__(self) -> None:
         self.reused: list[str] = []
         self._open: list[str] = []
+        self._has_compiled = False
         self._last_line = time.monotonic()
 
     def started(self, step: str) -> None:
@@ -29,6 +30,12 @@ class ProgressLines(Listener):
     def advanced(self, fraction: float, detail: str) -> None:
         if self._open and time.monotonic() - self._last_line > _SECONDS_BETWEEN_LINES:
             self.noted(f"  {self._open[-1]:<10}{fraction:>7.0%}  {detail}".rstrip())
+
+    def compiling(self, kernel: str) -> None:
+        if not self._has_compiled:
+            self._has_compiled = True
+            self.noted("Compiling for this processor. Only a method's first use does that.")
+        self.advanced(0, f"compiling {kernel.strip('_')}")
 
     def finished(self, step: str, seconds: float, reused: bool) -> None:
         self._open.pop()

@@ -214,7 +214,7 @@ def stability(
     from embzoo.studies.resampling import model_named
 
     corpus = [*(corpus or ()), *(moved or ())] or None
-    if model_named(spec, shared["registry"]) is None:
+    if spec is None or model_named(spec, shared["registry"]) is None:
         spec, corpus = spec_and_corpus(spec, corpus)
     shared |= {"words": words, "runs": runs, "topn": count, "vary": vary, "cluster": cluster}
     result = _study(embzoo.stability, spec, corpus, plot=plot, **shared)

@@ -2,7 +2,9 @@
 
 import glob
 import os
+import sys
 import tempfile
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +12,13 @@ from urllib.parse import urlsplit
 
 from embzoo.errors import DataError
 from embzoo.io.files import PACKINGS, content_hash, unpacked_blocks
+
+_RETRIES, _BACKOFF_SECONDS, _TIMEOUT_SECONDS = 4, 0.5, 30
+_SECONDS_BETWEEN_REPORTS = 5
+
+
+def _say(message: str) -> None:
+    print(message, file=sys.stderr)
 
 
 @dataclass(frozen=True)
@@ -22,8 +31,8 @@ class NamedFile:
     sha256: str
     """The hash of the unpacked content. `md5:...` serves where only that is published."""
 
-    def fetch(self, tell: Callable[[str], object] = lambda _: None) -> Path:
-        """A local copy that `xopen` reads. `tell` hears of a download."""
+    def fetch(self, tell: Callable[[str], object] = _say) -> Path:
+        """A local copy that `xopen` reads. `tell` hears how a download goes."""
         from platformdirs import user_cache_path
 
         kept = user_cache_path("embzoo", appauthor=False) / self.filename
@@ -37,7 +46,10 @@ class NamedFile:
         try:
             kept.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=kept.parent) as scratch:
-                packed, draft = local or self._download(Path(scratch)), Path(scratch, "unpacked")
+                packed, draft = (
+                    local or self._download(Path(scratch), tell),
+                    Path(scratch, "unpacked"),
+                )
                 with draft.open("wb") as target:
                     target.writelines(unpacked_blocks(packed))
                 if not self._matches(draft):
@@ -67,9 +79,24 @@ class NamedFile:
         algorithm, _, expected = self.sha256.rpartition(":")
         return content_hash(path, algorithm or "sha256", unzip=True) == expected
 
-    def _download(self, folder: Path) -> Path:
-        import pooch
+    def _download(self, folder: Path, tell: Callable[[str], object]) -> Path:
+        from requests import Session
+        from requests.adapters import HTTPAdapter, Retry
 
         target = folder / f"download{Path(urlsplit(self.url).path).suffix}"
-        pooch.HTTPDownloader()(self.url, str(target), None)
+        retry = Retry(
+            _RETRIES, connect=1, backoff_factor=_BACKOFF_SECONDS, raise_on_status=False,
+            status_forcelist=(429, 500, 502, 503, 504), respect_retry_after_header=False,
+        )  # fmt: skip
+        with Session() as session, target.open("wb") as file:
+            session.mount(self.url, HTTPAdapter(max_retries=retry))
+            response = session.get(self.url, stream=True, timeout=_TIMEOUT_SECONDS)
+            if not response.ok:
+                raise DataError(f"the server answered {response.status_code} {response.reason}.")
+            told = time.monotonic()
+            for block in response.iter_content(1 << 16):
+                file.write(block)
+                if time.monotonic() - told > _SECONDS_BETWEEN_REPORTS:
+                    tell(f"Downloaded {file.tell() / 1e6:,.0f} MB of {self.filename}.")
+                    told = time.monotonic()
         return target

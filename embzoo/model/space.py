@@ -1,132 +1,41 @@
 """Cosine queries over vectors, dense or sparse."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from numbers import Integral
-from typing import Any, Literal, TypeAlias, overload
+from typing import Any, Literal, overload
 
 import numpy as np
 
 from embzoo.arrays import Floats, Ints
-from embzoo.artifacts.embedding import Embedding, reciprocal, row_norms, unit
-from embzoo.errors import QueryError, UnknownWordError, check_count, did_you_mean, warn
-from embzoo.model.encoder import Encoder
+from embzoo.artifacts.embedding import reciprocal, row_norms, unit
+from embzoo.errors import QueryError, check_count
 from embzoo.model.language import log_probabilities
+from embzoo.model.lookup import Candidates, Lookup
 from embzoo.model.pooling import Pooling, Weighting
-from embzoo.model.ranking import best_scores
+from embzoo.model.ranking import Search, best_scores
 from embzoo.model.recommending import Recommender
 from embzoo.model.terms import Term, Weighted, as_list, as_terms, with_weights
 
 Neighbours = list[tuple[str, float]]
 Objective = Literal["3cosadd", "3cosmul"]
-Candidates: TypeAlias = Iterable[str] | None
 COSMUL_EPSILON = 1e-3
 
 _QUESTIONS_PER_BATCH = 1024
 _CELLS_PER_BATCH = 1 << 22
 
 
-class Space:
+class Space(Lookup):
     """Words and their vectors, with the queries that users know from gensim."""
-
-    def __init__(self, embedding: Embedding) -> None:
-        self._embedding = embedding
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Space, (self.embedding,)
-
-    @property
-    def embedding(self) -> Embedding:
-        return self._embedding
-
-    @property
-    def words(self) -> list[str]:
-        return self.embedding.words
-
-    @property
-    def vectors(self) -> Any:
-        """float32, a row for each word; a `scipy.sparse.csr_array` if the model is explicit."""
-        return self.embedding.vectors
-
-    @property
-    def counts(self) -> Ints | None:
-        """How often each of `words` occurs in the corpus; `None` for imported vectors."""
-        return self.embedding.counts
-
-    @cached_property
-    def encoder(self) -> Encoder:
-        return Encoder(self.embedding)
-
-    @cached_property
-    def index(self) -> dict[str, int]:
-        """The row of each word."""
-        return self.encoder.index
-
-    def __len__(self) -> int:
-        return len(self.words)
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.words)
-
-    def __contains__(self, word: object) -> bool:
-        return isinstance(word, str) and word in self.index
-
-    def __getitem__(self, key: str | Iterable[str]) -> Floats:
-        """A word's vector, or a row for each of several words."""
-        if isinstance(key, str) or not isinstance(key, Iterable):
-            return self._dense_rows(self.rows([key]))[0]  # type: ignore[no-any-return]
-        return self._dense_rows(self.rows(key))
-
-    def vector(self, word: str) -> Floats:
-        """A word's stored vector, as the model spells it, or else one composed of its subwords."""
-        if (
-            isinstance(word, str)
-            and (word := word if word in self else self.encoder.respell(word) or word) not in self
-        ):
-            (composed,) = self.embedding.compose([word])
-            if composed.any():
-                return composed  # type: ignore[no-any-return]
-        return self._dense_rows(self.rows([word]))[0]  # type: ignore[no-any-return]
-
-    def rows(self, words: Iterable[str]) -> Ints:
-        """The row of each word. An unknown word is an error that suggests known ones."""
-        words = as_list(words)
-        for word in words:
-            if not isinstance(word, str):
-                raise UnknownWordError(f"A key is a string, never a row number: {word!r}.")
-            if word not in self.index:
-                alike = (known for known in self.words if abs(len(known) - len(word)) <= 2)
-                keys = " or ".join(map(repr, self.encoder.decorated([word])[:3]))
-                hint = f" Did you mean {keys}?" if keys else did_you_mean(word, alike)
-                if self.embedding.compose([word]).any():
-                    hint += " `similar` and model.vector compose one from its spelling."
-                raise UnknownWordError(f"The model has no vector for {word!r}.{hint}")
-        return np.array([self.index[word] for word in words], np.int64)
-
-    def count(self, word: str) -> int | None:
-        """A word's occurrences in the corpus; `None` for imported vectors."""
-        return None if self.counts is None else int(self.counts[self.rows([word])[0]])
-
-    def frequent(self, min_count: int) -> list[str]:
-        """The words that occur at least so often, as for `candidates=`."""
-        if self.counts is None or self.counts.max() < min_count:
-            cause = (
-                "Imported vectors have no counts"
-                if self.counts is None
-                else "No word is so frequent"
-            )
-            raise QueryError(f"{cause}. Leave out --min-count {min_count}.")
-        return [self.words[row] for row in np.flatnonzero(self.counts >= min_count).tolist()]
 
     def restricted(self, words: Iterable[str]) -> "Space":
         """A space of only these words."""
         kept = np.zeros(len(self), np.bool_)
         kept[self.rows(words)] = True
         return Space(self.embedding.keep(kept))
-
-    def unit_rows(self, rows: Ints) -> Floats:
-        """Some rows, dense and scaled to length 1."""
-        return unit(self._dense_rows(rows))
 
     def cosines(self, queries: Floats, rows: Ints | slice | None = None) -> Floats:
         """The cosine of each query of length 1 with every word, or with those of `rows`."""
@@ -136,19 +45,17 @@ class Space:
 
     def similarity(self, first: Term, second: Term) -> float:
         """The cosine of two words or vectors."""
-        one, other = unit(self._vectors([first, second]))
-        return float(one @ other)
+        return _cosine(*self._vectors([first, second]))
 
     def n_similarity(self, first: Iterable[Term], second: Iterable[Term]) -> float:
         """The cosine between the mean vectors of two lists of words."""
-        one, other = (self._vectors(self._known(w, "words")).mean(0) for w in (first, second))
-        return self.similarity(one, other)
+        return _cosine(*(self._vectors(self._known(w, "words")).sum(0) for w in (first, second)))
 
     def doesnt_match(self, words: Iterable[str]) -> str:
         """The word that is farthest from the mean of the words' unit vectors."""
         known = self._known(words, "words")
         units = unit(self._vectors(known))
-        return str(known[(units @ units.mean(0)).argmin()])
+        return str(known[(units @ units.sum(0)).argmin()])
 
     @overload
     def most_similar(
@@ -312,43 +219,13 @@ class Space:
     def recommender(self) -> Recommender:
         return Recommender(self.embedding)
 
-    def _known(self, words: Iterable[Term], what: str) -> list[Term]:
-        """The terms that have vectors. As in gensim, the others are left out."""
-        terms = as_terms(words)
-        if unknown := [term for term in terms if isinstance(term, str) and term not in self]:
-            if len(unknown) == len(terms):
-                raise UnknownWordError(
-                    f"The model knows none of the {what}. Give some of its words."
-                )
-            warn(f"Left out {len(unknown):,} {what} without a vector, such as {unknown[0]!r:.40}.")
-        if not terms:
-            raise QueryError(f"There are no {what}. Give at least one.")
-        return [term for term in terms if not isinstance(term, str) or term in self]
-
     @cached_property
     def _inverse_norms(self) -> Floats:
         return reciprocal(row_norms(self.vectors))
 
-    def _dense_rows(self, rows: Ints) -> Floats:
-        picked = self.vectors[rows]
-        return picked if self.embedding.dense else picked.toarray()  # type: ignore[no-any-return]
-
-    def _vectors(self, terms: list[Term]) -> Floats:
-        given = [place for place, term in enumerate(terms) if isinstance(term, np.ndarray)]
-        words: list[Any] = [self.words[0] if isinstance(t, np.ndarray) else t for t in terms]
-        vectors = self._dense_rows(self.rows(words))
-        for place in given:
-            vector = np.asarray(terms[place], np.float32)
-            if vector.shape != vectors.shape[1:] or not np.isfinite(vector).all():
-                raise QueryError(f"A vector must be {vectors.shape[1]:,} finite numbers.")
-            vectors[place] = vector
-        return vectors
-
-    def _candidate_rows(self, candidates: Candidates) -> Ints | None:
-        if candidates is None:
-            return None
-        known: list[Any] = self._known(candidates, "candidates")
-        return np.unique(self.rows(known))
+    @cached_property
+    def _search(self) -> Search:
+        return Search(self.vectors, self._inverse_norms)
 
     def _answer(
         self,
@@ -370,12 +247,16 @@ class Space:
             batch = questions[start : start + most]
             units = unit(self._vectors([t for terms in zip(*batch, strict=True) for t in terms]))
             units = units.reshape(length, len(batch), width)
-            score = self._scorer(units, weights, objective, pool)
-            step = _CELLS_PER_BATCH // (length * len(batch))
-            places, values = best_scores(score, len(batch), size, count, step)
-            rows = places if pool is None else pool[places]
+            if len(questions) == 1 and objective == "3cosadd" and self._dense is not None:
+                query = unit(np.array([weights], np.float32) @ units[:, 0])[0]
+                rows, values = (part[None] for part in self._search.nearest(query, pool, count))
+            else:
+                score = self._scorer(units, weights, objective, pool)
+                step = _CELLS_PER_BATCH // (length * len(batch))
+                places, values = best_scores(score, len(batch), size, count, step)
+                rows = places if pool is None else pool[places]
             # A query of zeros, such as a text of unknown words, is near to nothing.
-            limits = np.where(units.any(axis=(0, 2)), min(topn, size), 0)
+            limits = min(topn, size) * np.any(units, axis=(0, 2))
             for terms, best, scores, limit in zip(
                 batch, rows.tolist(), values.tolist(), limits, strict=True
             ):
@@ -406,3 +287,7 @@ class Space:
             return near[added].prod(0) / (near[~added].prod(0) + COSMUL_EPSILON)  # type: ignore[no-any-return]
 
         return score
+
+
+def _cosine(one: Floats, other: Floats) -> float:
+    return float(one.dot(other)) / ((float(one.dot(one)) * float(other.dot(other))) ** 0.5 or 1)

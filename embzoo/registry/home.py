@@ -30,6 +30,8 @@ _STORED = re.compile(
     rf"(?:{NAMES}|{TAGS}|{SCORES}|{TEXTS})/\w[\w.+@=-]*|{LATEST})\Z"
 )
 _MAX_EXPANSION = 1000
+_IN_USE = 5, 32
+"""The errors of Windows for a file that is open or mapped."""
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
@@ -186,6 +188,11 @@ def writing(home: Path) -> Iterator[None]:
                 f"No stored model was harmed. Free some space, as `embzoo gc` does, or {elsewhere}"
             ) from error
         path = Path(str(error.filename))
+        if getattr(error, "winerror", None) in _IN_USE:
+            raise RegistryError(
+                f"Cannot change {path}: a program has it open, or it is protected. No stored model "
+                "was harmed. Close whatever has loaded the model, and try again."
+            ) from error
         if error.errno == errno.EROFS or path.is_relative_to(home) or home.is_relative_to(path):
             raise RegistryError(
                 f"Cannot write to the registry {home} ({error.strerror}: {path}). "

@@ -10,6 +10,7 @@ from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from embzoo.hashing import file_hash
 from embzoo.model.folder import (
     IN_TRANSIT,
     MANIFEST,
@@ -84,7 +85,11 @@ def _refill(draft: Path, target: Path) -> None:
 def _replace(source: Path, target: Path) -> None:
     if target.is_dir():
         delete(target)
-    source.replace(target)
+    try:
+        source.replace(target)
+    except PermissionError:
+        if not (target.is_file() and file_hash(target) == file_hash(source)):  # mapped, on Windows
+            raise
 
 
 def discard(folder: Path) -> None:
@@ -100,11 +105,14 @@ def discard(folder: Path) -> None:
 
 
 def empty(folder: Path, finish: bool = True) -> None:
-    """Delete the vectors from a folder that is marked as in transit, and last of all the mark."""
-    for file in folder.iterdir():
-        if file.suffix in (".npy", ".json") and file.name != MANIFEST:
-            delete(file)
-    if finish:
+    """Delete the vectors from a folder that is marked as in transit, and last of all the mark.
+
+    Windows cannot delete a file that a program has mapped. The mark then stays, for `gc`.
+    """
+    files = [f for f in folder.iterdir() if f.suffix in (".npy", ".json") and f.name != MANIFEST]
+    for file in files:
+        delete(file)
+    if finish and not any(map(os.path.lexists, files)):
         sync_folder(folder)
         delete(folder / IN_TRANSIT)
 

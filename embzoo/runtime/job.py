@@ -35,6 +35,9 @@ class Listener:
     def failed(self, step: str) -> None:
         """The innermost step ended with an error, which its caller will hear of."""
 
+    def compiling(self, kernel: str) -> None:
+        """A kernel is being compiled, as happens on its first use. Any thread may say so."""
+
     def noted(self, message: str) -> None:
         """Something that the user should know about the result."""
 
@@ -49,7 +52,7 @@ class NoteRecorder(Listener):
     def __init__(self, listener: Listener) -> None:
         self.notes: list[str] = []
         self._listener = listener
-        for event in ("started", "advanced", "finished", "failed", "status"):
+        for event in ("started", "advanced", "finished", "failed", "compiling", "status"):
             setattr(self, event, getattr(listener, event))
 
     def noted(self, message: str) -> None:
@@ -73,6 +76,8 @@ R = TypeVar("R")
 Arrays = tuple[Array, ...]
 """A piece of a large result."""
 _THREAD = threading.local()
+OPEN_LISTENERS: list[Listener] = []
+"""Those of the open jobs. The last one hears of compiling."""
 MIN_MEMORY = 256 << 20
 """The smallest budget that a user may give."""
 

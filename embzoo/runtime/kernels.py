@@ -11,11 +11,27 @@ import numba
 import numpy as np
 import xxhash
 from llvmlite import ir
-from numba.core import cgutils, types
+from numba.core import cgutils, event, types
 from numba.extending import intrinsic as numba_intrinsic
+
+from embzoo.runtime.job import OPEN_LISTENERS
 
 _LIBRARIES = ("llvmlite", "numba", "numpy", "scipy", "xxhash")
 F = TypeVar("F", bound=Callable[..., Any])
+
+
+class _Compiling(event.Listener):  # type: ignore[misc]
+    def on_start(self, happened: Any) -> None:
+        function = happened.data["dispatcher"].py_func
+        if not function.__module__.startswith("numba"):
+            for listener in OPEN_LISTENERS[-1:]:
+                listener.compiling(function.__name__)
+
+    def on_end(self, happened: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Compiling())
 
 
 def kernel(function: F) -> F:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -14,7 +15,7 @@ import psutil
 from threadpoolctl import threadpool_limits
 
 from embzoo.errors import BuildError
-from embzoo.runtime.job import MIN_MEMORY, Job, Listener, WarningListener
+from embzoo.runtime.job import MIN_MEMORY, OPEN_LISTENERS, Job, Listener, WarningListener
 
 MAX_THREADS = 1024
 DEFAULT_MEMORY_SHARE = 0.75
@@ -86,8 +87,10 @@ def open_job(
         raise BuildError(f"The number of threads must be 1 to {MAX_THREADS}, not {threads}.")
     if memory is None:
         memory = int(available_memory() * DEFAULT_MEMORY_SHARE)
-    with ThreadPoolExecutor(threads) as pool, _SERIAL_BLAS:
-        yield Job(0, threads, parse_size(memory), scratch, pool, listener or WarningListener())
+    with ThreadPoolExecutor(threads) as pool, _SERIAL_BLAS, ExitStack() as stack:
+        OPEN_LISTENERS.append(listener := listener or WarningListener())
+        stack.callback(OPEN_LISTENERS.remove, listener)
+        yield Job(0, threads, parse_size(memory), scratch, pool, listener)
 
 
 def choose_backend(
@@ -112,15 +115,26 @@ def choose_backend(
             f"{stage} has no back end {backend!r} on the {device.upper()}. "
             f"Use --backend {' or '.join(backends[device])}."
         )
-    return device, backend or backends[device][0]
+    if (backend := backend or backends[device][0]) == "jax":
+        if find_spec("jax") is None:
+            raise BuildError(
+                f"The JAX back end of {stage} needs jax, which is not installed and has no wheels "
+                "for Intel Macs. Leave out --backend, or use another method."
+            )
+        _share_gpu()
+    return device, backend
+
+
+def _share_gpu() -> None:
+    """JAX would take three quarters of a card at once, and leave no room for a second build."""
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 
 def _has_gpu() -> bool:
-    from importlib.util import find_spec
-
     # GPU builds of JAX ship as plugins. Without one, importing JAX would only waste a second.
     if find_spec("jax_plugins") is None:
         return False
+    _share_gpu()
     import jax
 
     return bool(jax.default_backend() == "gpu")

@@ -1,5 +1,9 @@
 """Vector files, queries and post-processors, beside gensim."""
 
+from contextlib import suppress
+from functools import partial
+
+import numpy as np
 from harness import Run, peer, report, timed
 from quality import scores
 
@@ -69,3 +73,48 @@ def bench_fold(bench):
     cased = embzoo.build(f"words-cased|min10|{SVD}", corpus, registry=bench.work / "vectors")
     ways = ("fewest", "average", "frequent", "most")
     _report_scores(bench, {by: embzoo.apply(cased, f"fold-by={by}") for by in ways})
+
+
+def _missing(model):
+    with suppress(KeyError):
+        model["notaword"]
+
+
+def bench_serving(bench):
+    """Single queries beside gensim's, in one process, on a large and on a small model."""
+    for model in (
+        _model(bench),
+        embzoo.build("@default|svd-d100", registry=bench.work / "vectors"),
+    ):
+        keyed, common = model.to_gensim(), model.words[: min(30_000, len(model) // 2)]
+        words = model.words[:: len(model) // 100][:100]
+        same = {
+            "model[word]": lambda m, w: m[w],
+            "model[100 words]": lambda m, w, words=words: m[words],
+            "word in model": lambda m, w: w in m,
+            "a caught KeyError": lambda m, w: _missing(m),
+            "similarity": lambda m, w: m.similarity(w, "war"),
+            "n_similarity": lambda m, w: m.n_similarity([w, "war"], ["tax", "law"]),
+            "doesnt_match": lambda m, w: m.doesnt_match([w, "war", "tax", "law"]),
+            "most_similar": lambda m, w: m.most_similar(w),
+            "an analogy": lambda m, w: m.most_similar([w, "war"], ["tax"]),
+            "topn=None": lambda m, w: m.most_similar(w, topn=None),
+        }
+        calls = {name: (partial(f, model), partial(f, keyed)) for name, f in same.items()}
+        calls["candidates"] = (
+            partial(model.most_similar, candidates=common),
+            partial(keyed.most_similar, restrict_vocab=len(common)),
+        )
+        calls["3cosmul"] = (
+            partial(model.most_similar, negative=["tax"], objective="3cosmul"),
+            partial(keyed.most_similar_cosmul, negative=["tax"]),
+        )
+        print(f"\n{model.vectors.shape}: µs, gensim's, ratio")
+        for name, sides in calls.items():
+            runs = [
+                [timed("", partial(list, map(f, words))).seconds for f in sides] for _ in range(3)
+            ]
+            ours, theirs = np.min(runs, 0) / len(words) * 1e6
+            print(f"{name:20}{ours:10.2f}{theirs:10.2f}{theirs / ours:7.2f}")
+        answers = [[dict(m.most_similar(w)).keys() for w in words] for m in (model, keyed)]
+        print("The same neighbours:", answers[0] == answers[1])

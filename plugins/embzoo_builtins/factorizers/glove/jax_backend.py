@@ -52,7 +52,7 @@ def _take_step(
     is_bias = jnp.arange(table.shape[1]) == settings.dimensions
     updates = jnp.where(is_bias, steps[..., 1:], steps[..., :1] * partners)
     table = table.at[rows].add(to_fixed(updates), mode="promise_in_bounds")
-    return (table, squares), (gradients * errors).sum() / 2
+    return (table, squares.astype(jnp.float32)), (gradients * errors).sum() / 2
 
 
 def _train_diagonal(

@@ -81,7 +81,7 @@ class Workspace:
 
     def append(self, block: Any) -> None:
         if self._columns % _SLAB == 0:
-            self._slabs.append(jnp.zeros((self.size, _SLAB), device=self._device))
+            self._slabs.append(jnp.zeros((self.size, _SLAB), jnp.float32, device=self._device))
         self._slabs[-1] = self._write(self._slabs[-1], block, self._columns % _SLAB)
         self._columns += BLOCK
 
