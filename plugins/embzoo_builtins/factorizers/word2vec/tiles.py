@@ -82,6 +82,8 @@ class Scratch(NamedTuple):
 
 
 _FOUR_REGISTERS = 4 * REGISTER
+_MANY_REGISTERS = REGISTER == LINE
+"""AVX-512 has 32 registers. Older x86 processors have 16."""
 
 
 @lean_inline
@@ -90,22 +92,37 @@ def dot_tile(table: Floats, stride: int, hidden: Ints, outputs: Ints, next_row: 
 
     The row at `next_row` is prefetched meanwhile.
     """
-    first, second, third, fourth = hidden[0], hidden[1], hidden[2], hidden[3]
-    row_a, row_b, row_c, row_d = outputs[0], outputs[1], outputs[2], outputs[3]
-    a = b = c = d = full(0, _FOUR_REGISTERS)
-    for at in range(0, stride, REGISTER):
-        four = join(
-            load(table, first + at, REGISTER),
-            load(table, second + at, REGISTER),
-            load(table, third + at, REGISTER),
-            load(table, fourth + at, REGISTER),
-        )
-        a = fma(four, _fourfold(table, row_a + at), a)
-        b = fma(four, _fourfold(table, row_b + at), b)
-        c = fma(four, _fourfold(table, row_c + at), c)
-        d = fma(four, _fourfold(table, row_d + at), d)
-        prefetch(table, next_row + at)
+    a, b, c, d = _products(table, stride, hidden, outputs, 0, next_row)
+    if not _MANY_REGISTERS:
+        c, d, _, _ = _products(table, stride, hidden, outputs, 2, next_row)
     return sum_runs(join(a, b, c, d), 16)
+
+
+@lean_inline
+def _products(
+    table: Floats, stride: int, hidden: Ints, outputs: Ints, slot: int, next_row: int
+) -> tuple[Any, Any, Any, Any]:  # fmt: skip
+    """Lane by lane, with four output rows from `slot`, or two where 16 sums would not fit."""
+    first, second, third, fourth = hidden[0], hidden[1], hidden[2], hidden[3]
+    row_a, row_b, row_c, row_d = outputs[slot], outputs[slot + 1], outputs[2], outputs[3]
+    a = b = c = d = full(0, _FOUR_REGISTERS)
+    for line in range(0, stride, LINE):
+        for lane in range(0, LINE, REGISTER):
+            at = line + lane
+            four = join(
+                load(table, first + at, REGISTER),
+                load(table, second + at, REGISTER),
+                load(table, third + at, REGISTER),
+                load(table, fourth + at, REGISTER),
+            )
+            a = fma(four, _fourfold(table, row_a + at), a)
+            b = fma(four, _fourfold(table, row_b + at), b)
+            if _MANY_REGISTERS:
+                c = fma(four, _fourfold(table, row_c + at), c)
+                d = fma(four, _fourfold(table, row_d + at), d)
+        if slot == 0:
+            prefetch(table, next_row + line)
+    return a, b, c, d
 
 
 @lean_inline
