@@ -13,7 +13,7 @@ import embzoo
 from embzoo.artifacts.corpus import Phrase
 from embzoo.artifacts.embedding import Embedding
 from embzoo.errors import QueryError
-from embzoo.model import ranking
+from embzoo.model import search as search_module
 from embzoo.model import space as space_module
 from embzoo.model.ranking import best_scores
 from embzoo.model.space import Space
@@ -49,6 +49,7 @@ def test_ranking_equals_a_stable_sort(seed, size, count, step):
     count = min(count, size)
     places, values = best_scores(lambda span: scores[:, span], 3, size, count, step)
     np.testing.assert_array_equal(places, np.argsort(-scores, kind="stable")[:, :count])
+    np.testing.assert_array_equal(search_module.highest(scores[0], count), places[0])
     np.testing.assert_array_equal(values, np.take_along_axis(scores, places, 1))
 
 
@@ -137,7 +138,7 @@ def test_texts_are_cut_as_the_phrases_stage_cut_the_corpus():
 
 
 @given(st.integers(0, 999), st.integers(1, 30), st.sampled_from([1, 0.5, 0.02]), st.integers(1, 40))
-def test_the_int8_pass_changes_no_answer(seed, count, share, width):
+def test_the_int8_pass_changes_no_answer(monkeypatch, seed, count, share, width):
     random = np.random.default_rng(seed)
     vectors = (random.standard_cauchy((1500, width)) + seed % 7).astype(np.float32)
     vectors[::9] = vectors[1]
@@ -146,7 +147,8 @@ def test_the_int8_pass_changes_no_answer(seed, count, share, width):
     scales = 1 / np.linalg.norm(vectors, axis=1)
     rows = np.arange(1500) if pool is None else pool
     expected = rows[np.argsort(-np.vecdot(vectors[rows], query) * scales[rows], kind="stable")]
-    search = ranking.Search(vectors, scales)
+    monkeypatch.setattr(search_module, "_VALUES_PER_THREAD", 100)
+    search = search_module.Search(vectors, scales)
     for search._queries in (0, 1000):
         np.testing.assert_array_equal(search.nearest(query, pool, count)[0], expected[:count])
 

@@ -8,7 +8,14 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from embzoo.arrays import Floats, Ints
 from embzoo.artifacts.marks import DRAWS_PER_MASK, HOLE, LINE_END
-from embzoo.runtime.kernels import inline, intrinsic, kernel, lean_inline, prefetch, random_unit
+from embzoo.runtime.kernels import (
+    intrinsic,
+    kernel,
+    lean_inline,
+    lean_kernel,
+    prefetch,
+    random_unit,
+)
 
 
 @kernel
@@ -42,7 +49,7 @@ def line_starts(tokens: Ints, step: int) -> Ints:
     return starts[: found + 1]
 
 
-@inline
+@lean_inline
 def _chance(token: int, keep: Floats) -> float:
     # No branch: the processor could not predict it.
     return max(float(keep[max(token, 0)]), 1.0 * (token < 0))
@@ -87,7 +94,7 @@ def tally(tokens: Ints, first: int, last: int) -> Ints:
     return counts[:-1]
 
 
-@kernel
+@lean_kernel
 def index_positions(tokens: Ints, start: int, first: int, cursors: Ints, positions: Ints) -> None:
     """A counting sort of the positions of the words from `first` on, one for each cursor."""
     for at, token in enumerate(tokens):
@@ -224,7 +231,7 @@ def drop_zeros(offsets: Ints, columns: Ints, scores: Floats) -> tuple[Ints, Ints
     return lengths, kept_columns[:cells], kept_scores[:cells]
 
 
-@kernel
+@lean_kernel
 def append_rows(
     cursors: Ints, lengths: Ints, columns: Ints, values: Floats, shift: int, out_columns: Ints,
     out_values: Floats,

@@ -14,7 +14,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from embzoo.arrays import Ints
 from embzoo.artifacts.marks import DOCUMENT_END, HOLE
-from embzoo.runtime.kernels import element_pointer, inline, intrinsic, lean_kernel, prefetch
+from embzoo.runtime.kernels import element_pointer, intrinsic, lean_inline, lean_kernel, prefetch
 
 DOCUMENT_BYTE = 0xFF
 """Written over a blank, it ends a document."""
@@ -160,7 +160,7 @@ def _load(_: Any, data: Any, index: Any) -> Any:
     return types.uint64(data, types.intp), generate
 
 
-@inline
+@lean_inline
 def _key(data: Ints, start: int, length: int) -> tuple[Any, Any]:
     head = _load(data, start) & _MASKS[np.uint64(min(length, 8))]
     if length <= _KEY_BYTES:
@@ -171,14 +171,14 @@ def _key(data: Ints, start: int, length: int) -> tuple[Any, Any]:
     return head, _LOW
 
 
-@inline
+@lean_inline
 def _home(key: tuple[Any, Any], slots: Ints) -> int:
     bits = key[0] * _ODD
     bits = (bits ^ bits >> _HALF ^ key[1]) * _ODD
     return int(np.int64((bits >> _HALF) * np.uint64(len(slots) // 2) >> _HALF) * 2)
 
 
-@inline
+@lean_inline
 def _probe(
     key: tuple[Any, Any], data: Ints, start: int, length: int, slots: Ints, pool: Ints,
     offsets: Ints, size: int,

@@ -13,14 +13,18 @@ from embzoo.errors import QueryError, check_count
 from embzoo.model.language import log_probabilities
 from embzoo.model.lookup import Candidates, Lookup
 from embzoo.model.pooling import Pooling, Weighting
-from embzoo.model.ranking import Search, best_scores
+from embzoo.model.ranking import best_scores
 from embzoo.model.recommending import Recommender
+from embzoo.model.search import Search, highest
 from embzoo.model.terms import Term, Weighted, as_list, as_terms, with_weights
+from embzoo.runtime.job import spans
 
 Neighbours = list[tuple[str, float]]
 Objective = Literal["3cosadd", "3cosmul"]
 COSMUL_EPSILON = 1e-3
 
+_FEW_QUERIES = 3
+"""For so few, BLAS would spend longer on packing the matrix than on the products."""
 _QUESTIONS_PER_BATCH = 1024
 _CELLS_PER_BATCH = 1 << 22
 
@@ -39,7 +43,15 @@ class Space(Lookup):
 
     def cosines(self, queries: Floats, rows: Ints | slice | None = None) -> Floats:
         """The cosine of each query of length 1 with every word, or with those of `rows`."""
-        scores: Floats = queries @ (self.vectors if rows is None else self.vectors[rows]).T
+        vectors = self.vectors if rows is None else self.vectors[rows]
+        scores: Floats
+        if self._dense is not None and len(queries) <= _FEW_QUERIES:
+            scores = np.empty((len(queries), len(vectors)), np.result_type(queries, vectors))
+            for start, stop in spans(len(vectors), 1 + _CELLS_PER_BATCH // 2 // vectors.shape[1]):
+                for query, out in zip(queries, scores, strict=True):
+                    np.matmul(vectors[start:stop], query, out=out[start:stop])
+        else:
+            scores = queries @ vectors.T
         scores *= self._inverse_norms if rows is None else self._inverse_norms[rows]
         return scores
 
@@ -101,9 +113,8 @@ class Space(Lookup):
         terms, weights = map(list, zip(*weighted, strict=True))
         if topn is not None:
             return self._answer([terms], weights, topn, candidates, objective)[0]
-        units = unit(self._vectors(terms))[:, None]
-        score = self._scorer(units, weights, objective, self._candidate_rows(candidates))
-        return score(slice(0, len(self)))[0]  # type: ignore[no-any-return]
+        units, pool = unit(self._vectors(terms)), self._candidate_rows(candidates)
+        return self._scorer(units[:, None], weights, objective, pool)(slice(0, len(self)))[0]  # type: ignore[no-any-return]
 
     def neighbours(
         self, words: Term | Iterable[Term], topn: int = 10, *, candidates: Candidates = None
@@ -237,33 +248,55 @@ class Space(Lookup):
     ) -> list[Neighbours]:
         """Answer questions whose terms have these weights."""
         check_count(topn, "neighbour")
-        pool, words = self._candidate_rows(candidates), self.words
+        pool = self._candidate_rows(candidates)
         size, width = len(self if pool is None else pool), self.vectors.shape[1]
         length = len(weights)
         count = min(topn + length, size)
+        if len(questions) == 1 and self._dense is not None:
+            return [self._answer_one(questions[0], weights, pool, count, objective)[:topn]]
         most = max(1, min(_QUESTIONS_PER_BATCH, _CELLS_PER_BATCH // max(width, count)))
         answers: list[Neighbours] = []
         for start in range(0, len(questions), most):
             batch = questions[start : start + most]
             units = unit(self._vectors([t for terms in zip(*batch, strict=True) for t in terms]))
             units = units.reshape(length, len(batch), width)
-            if len(questions) == 1 and objective == "3cosadd" and self._dense is not None:
-                query = unit(np.array([weights], np.float32) @ units[:, 0])[0]
-                rows, values = (part[None] for part in self._search.nearest(query, pool, count))
-            else:
-                score = self._scorer(units, weights, objective, pool)
-                step = _CELLS_PER_BATCH // (length * len(batch))
-                places, values = best_scores(score, len(batch), size, count, step)
-                rows = places if pool is None else pool[places]
+            score = self._scorer(units, weights, objective, pool)
+            step = _CELLS_PER_BATCH // (length * len(batch))
+            places, values = best_scores(score, len(batch), size, count, step)
+            rows = places if pool is None else pool[places]
             # A query of zeros, such as a text of unknown words, is near to nothing.
             limits = min(topn, size) * np.any(units, axis=(0, 2))
             for terms, best, scores, limit in zip(
                 batch, rows.tolist(), values.tolist(), limits, strict=True
             ):
-                own = {term for term in terms if isinstance(term, str)}
-                ranked = zip(map(words.__getitem__, best), scores, strict=True)
-                answers.append([pair for pair in ranked if pair[0] not in own][:limit])
+                answers.append(self._named(best, scores, terms)[:limit])
         return answers
+
+    def _answer_one(
+        self, terms: list[Term], weights: list[float], pool: Ints | None, count: int,
+        objective: Objective,
+    ) -> Neighbours:  # fmt: skip
+        """The same for one question of a dense model, with less to set up."""
+        vectors = self._vectors(terms)
+        if not any(lengths := row_norms(vectors).tolist()):
+            return []
+        if objective == "3cosadd":
+            factors = [
+                weight / (length or 1) for weight, length in zip(weights, lengths, strict=True)
+            ]
+            query = np.array(factors, np.float32).dot(vectors)
+            query /= float(query.dot(query)) ** 0.5 or 1
+            rows, scores = self._search.nearest(query, pool, count)
+        else:
+            score = self._scorer(unit(vectors)[:, None], weights, objective, pool)
+            places = highest(scores := score(slice(0, len(self)))[0], count)
+            rows, scores = places if pool is None else pool[places], scores[places]
+        return self._named(rows.tolist(), scores.tolist(), terms)
+
+    def _named(self, rows: list[int], scores: list[float], terms: list[Term]) -> Neighbours:
+        own = {term for term in terms if isinstance(term, str)}
+        ranked = zip(map(self.words.__getitem__, rows), scores, strict=True)
+        return [pair for pair in ranked if pair[0] not in own]
 
     def _scorer(
         self, units: Floats, weights: list[float], objective: Objective, pool: Ints | None

@@ -16,6 +16,8 @@ Weighted: TypeAlias = Term | Iterable[Term | tuple[Term, float]]
 
 def as_terms(given: Any) -> list[Term]:
     """One term or several, as a list."""
+    if isinstance(given, list):
+        return given
     if hasattr(given, "toarray"):
         given = given.toarray()
     vector = isinstance(given, np.ndarray) and given.ndim == 1 and given.dtype.kind == "f"
@@ -25,9 +27,11 @@ def as_terms(given: Any) -> list[Term]:
 
 def with_weights(given: Any, sign: float) -> list[tuple[Term, float]]:
     """Each term with its own weight, or else with `sign`."""
+    if given is None or isinstance(given, str):
+        return [] if given is None else [(given, sign)]
     pairs = []
-    for term in [given] if _is_pair(given) else [] if given is None else as_terms(given):
-        if not _is_pair(term):
+    for term in [given] if _is_pair(given) else as_terms(given):
+        if isinstance(term, str) or not _is_pair(term):
             pairs.append((term, sign))
             continue
         if not np.isfinite(weight := float(term[1])):

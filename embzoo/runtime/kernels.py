@@ -45,7 +45,9 @@ def lean_kernel(function: F) -> F:
 
 
 def _cached(function: F, **options: Any) -> F:
-    compiled = numba.njit(function, nogil=True, error_model="numpy", **options)
+    compiled = numba.njit(
+        function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options
+    )
     with suppress(RuntimeError):  # there is no file to cache beside, or no folder can be written
         compiled.enable_caching()
         # Numba would look at the kernel's own file alone, and keep the code of an old helper.
@@ -94,7 +96,7 @@ def intrinsic(typer: Callable[..., Any]) -> Callable[..., Any]:
     return cast(Callable[..., Any], numba_intrinsic(prefer_literal=True)(typer))
 
 
-@inline
+@lean_inline
 def random_bits(seed: int, counter: int) -> np.uint64:
     """64 random bits that depend on nothing but the arguments (the SplitMix64 generator)."""
     bits = np.uint64(seed) + (np.uint64(counter) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
@@ -103,7 +105,7 @@ def random_bits(seed: int, counter: int) -> np.uint64:
     return bits ^ (bits >> np.uint64(31))
 
 
-@inline
+@lean_inline
 def random_unit(seed: int, counter: int) -> float:
     """A uniform number in [0, 1) that depends on nothing but the arguments."""
     return float(np.int64(random_bits(seed, counter) >> np.uint64(11))) * 2.0**-53

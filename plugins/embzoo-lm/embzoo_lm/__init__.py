@@ -41,7 +41,7 @@ class Ngram(Factorizer):
 
     def fit(self, association: Association, job: Job) -> Embedding:
         arrays = kneser_ney.estimate(association.corpus, self.order, job)
-        rows = kneser_ney.next_word_rows(arrays)
+        rows = kneser_ney.next_word_rows(arrays, job)
         return Embedding(association.corpus.words, rows, language_model=LanguageModel(arrays))
 
     def log_probabilities(self, arrays: Mapping[str, Array], tokens: Ints) -> Floats:

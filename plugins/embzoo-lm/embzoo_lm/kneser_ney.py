@@ -17,11 +17,24 @@ from typing import Any
 
 import numpy as np
 
-from embzoo.plugin import HOLE, LINE_END, Array, Corpus, Floats, Ints, Job, release, spans
+from embzoo.plugin import (
+    HOLE,
+    LINE_END,
+    Array,
+    Corpus,
+    Floats,
+    Ints,
+    Job,
+    Matrix,
+    balanced_spans,
+    release,
+    spans,
+)
 
 _CHUNK = 1 << 18
-_MOST_PER_PASS, _FEWEST_PER_PASS, _BYTES_PER_KEY = 1 << 23, 1 << 16, 256
+_MOST_PER_PASS, _FEWEST_PER_PASS, _BYTES_PER_KEY = 1 << 23, 1 << 16, 512
 _KEYS_SAMPLED = 1 << 16
+_TABLES = "keys", "masses", "backoffs"
 
 
 def _name(table: str, order: int) -> str:
@@ -70,7 +83,7 @@ def estimate(corpus: Corpus, order: int, job: Job) -> dict[str, Array]:
     arrays = {"unigrams": (counts[0][:words] / counts[0][:words].sum()).astype(np.float32)}
     for n in range(2, order + 1):
         tables = keys[n - 1], *_discounted(keys[n - 1], counts[n - 1], len(keys[n - 2]), words, job)
-        arrays |= zip((_name(t, n) for t in ("keys", "masses", "backoffs")), tables, strict=True)
+        arrays |= zip((_name(t, n) for t in _TABLES), tables, strict=True)
     job.facts["ngrams"] = [words, *map(len, keys[1:])]
     return arrays
 
@@ -128,7 +141,7 @@ def log_probabilities(arrays: Mapping[str, Array], order: int, tokens: Ints) -> 
     probabilities = arrays["unigrams"][tokens.clip(0)].astype(np.float64)
     contexts = np.append(words, _symbols(tokens[:-1], words))
     for n in range(2, order + 1):
-        keys, masses, backoffs = (arrays[_name(t, n)] for t in ("keys", "masses", "backoffs"))
+        keys, masses, backoffs = (arrays[_name(t, n)] for t in _TABLES)
         if not len(keys):
             break
         wanted = _keys(contexts, tokens, words)
@@ -140,15 +153,18 @@ def log_probabilities(arrays: Mapping[str, Array], order: int, tokens: Ints) -> 
     return np.log(probabilities)  # type: ignore[no-any-return]
 
 
-def next_word_rows(arrays: Mapping[str, Array]) -> Any:
+def next_word_rows(arrays: Mapping[str, Array], job: Job) -> Any:
     """p(w | v) at the second order, for the pairs of words that occur."""
-    from scipy.sparse import csr_array
-
     unigrams, words = arrays["unigrams"], len(arrays["unigrams"])
-    rows, columns = np.divmod(arrays[_name("keys", 2)], words + 2)
-    kept = (rows < words) & (columns < words)
-    rows, columns = rows[kept].astype(np.int32), columns[kept].astype(np.int32)
-    values = (
-        arrays[_name("masses", 2)][kept] + arrays[_name("backoffs", 2)][rows] * unigrams[columns]
-    )
-    return csr_array((values, (rows, columns)), (words, words))
+    keys, masses, backoffs = (arrays[_name(table, 2)] for table in _TABLES)
+    offsets = keys.searchsorted(np.arange(words + 1) * (words + 2))
+
+    def rows(span: tuple[int, int]) -> tuple[Ints, Ints, Floats]:
+        cells = slice(offsets[span[0]], offsets[span[1]])
+        own, columns = np.divmod(keys[cells], words + 2)
+        kept = columns < words
+        own, columns = own[kept], columns[kept]
+        values = masses[cells][kept] + backoffs[own] * unigrams[columns]
+        return np.bincount(own - span[0], minlength=span[1] - span[0]), columns, values
+
+    return Matrix.from_rows(map(rows, balanced_spans(offsets, _CHUNK)), job, words).to_scipy()

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from embzoo.plugin import LINE_END, Floats, Ints, Mask, Window
-from embzoo.plugin.kernels import inline, kernel, lean_kernel, random_unit
+from embzoo.plugin.kernels import kernel, lean_inline, lean_kernel, random_unit
 from embzoo_builtins.factorizers.word2vec.objective import BLOCK, Objective
 
 # A step sums its updates, which overshoots for a row with a high load: many examples in one step.
@@ -119,7 +119,7 @@ def _without_lone_words(tokens: Ints) -> Ints:
     return tokens[kept]
 
 
-@kernel
+@lean_kernel
 def _number_lines(drawn: Ints, words: Ints, lines: Ints) -> None:
     at = line = 0
     for token in drawn:
@@ -144,7 +144,7 @@ def _windows(words: Ints, lines: Ints, radius: int) -> Ints:
     return windows
 
 
-@inline
+@lean_inline
 def _draw_noise(objective: Objective, seed: int, counter: int) -> int:
     point = random_unit(seed, counter) * len(objective.noise_odds)
     cell = int(point)
