@@ -71,7 +71,7 @@ class Manifest(TypedDict):
     corpus: dict[str, Any] | None
     """Its `source`, `sha256`, `tokens` and `documents`, and how it was read."""
     parent: NotRequired[ModelId]
-    """The model that post-processors were applied to."""
+    """The model that post-processors were applied to, or that training started from."""
     history: NotRequired[list[str]]
     """For a child, the canonical spec of its first ancestor, then of each `apply` since."""
     encoder: NotRequired[list[TextStage]]

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
 
 from embzoo.contracts.catalog import Catalog, installed
 from embzoo.contracts.hooks import NOUNS
@@ -187,8 +186,8 @@ def stage_reference(name: str | None = None, *, package: str | None = None) -> s
     found = stages(name, package=package)
     command = " ".join(filter(None, ["embzoo stages", name, package and f"--package {package}"]))
     blocks = ["# Stages", f"`{command} --markdown` writes this page from the declarations."]
-    for kind, group in groupby(found, lambda stage: stage.kind):
-        of_kind = list(group)
+    for kind in dict.fromkeys(stage.kind for stage in found):
+        of_kind = [stage for stage in found if stage.kind == kind]
         rows = [(f"`{stage.name}`", _text(stage.summary)) for stage in of_kind]
         blocks += [f"## {_HEADINGS[kind]}", _table(["Stage", "What it does"], rows)]
         for stage in of_kind:
