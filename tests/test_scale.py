@@ -9,7 +9,7 @@ from embzoo.artifacts.marks import LINE_END
 from embzoo.errors import BuildError
 from embzoo.runtime.resources import open_job
 from embzoo_builtins.factorizers.svd.lanczos import BLOCK
-from embzoo_builtins.factorizers.svd.numba_backend import multiply_rows
+from embzoo_builtins.factorizers.svd.sparse_product import multiply_rows
 
 FAR = 2**31 + 5
 
@@ -41,7 +41,7 @@ def test_cells_past_two_billion_are_scored_and_multiplied(tmp_path):
     ]
     assert drop_zeros(offsets, columns, values[FAR:])[1].tolist() == [0, 1, 3, 4]
     out = np.zeros((1, BLOCK), np.float32)
-    multiply_rows(offsets, columns, values, np.eye(5, BLOCK, dtype=np.float32), out)
+    multiply_rows(offsets, columns, values, np.eye(5, BLOCK, dtype=np.float32), out, False)
     assert out[0, :5].tolist() == [1, 2, 0, 4, 5]
 
 

@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from embzoo.artifacts.matrix import Matrix
 from embzoo.runtime.resources import open_job, serial_scipy
 from embzoo_builtins.factorizers.svd import lanczos as solver
+from embzoo_builtins.factorizers.svd import sparse_product
 from embzoo_builtins.factorizers.svd.lanczos import BLOCK
-from embzoo_builtins.factorizers.svd.numba_backend import add_product, multiply_rows
+from embzoo_builtins.factorizers.svd.numba_backend import add_product
 
 
 def as_matrix(dense):
@@ -37,13 +38,22 @@ def random_matrix(size, seed=0, density=0.05):
     return sparse.random_array((size, size), density=density, rng=seed).toarray()
 
 
-@given(size=st.integers(1, 60), density=st.floats(0, 1), seed=st.integers(0, 99))
-def test_the_sparse_product_equals_the_dense_one(size, density, seed):
-    dense = random_matrix(size, seed, density)
-    block = np.random.default_rng(seed).standard_normal((size, BLOCK), np.float32)
-    matrix, out = as_matrix(dense), np.full_like(block, np.nan)
-    multiply_rows(matrix.offsets, matrix.columns, matrix.values, block, out)
-    np.testing.assert_allclose(out, dense @ block, atol=1e-4)
+@given(st.integers(1, 60), st.integers(1, 60), st.floats(0, 1), st.sampled_from([1, 7, 99]))
+def test_the_sparse_product_equals_the_dense_one(
+    monkeypatch, tmp_path, rows, width, density, panel
+):
+    monkeypatch.setattr(sparse_product, "_PANEL_WIDTH", panel)
+    dense = random_matrix(60, rows, density)[:rows, :width]
+    block = np.random.default_rng(width).standard_normal((width, BLOCK), np.float32)
+    matrix, products = (
+        replace(as_matrix(dense), width=width),
+        np.full((2, rows, BLOCK), np.nan, "f"),
+    )
+    for threads, out in zip((1, 3), products, strict=True):
+        with open_job(tmp_path, threads=threads) as job:
+            sparse_product.SparseProduct(matrix, job).multiply(block, out)
+    np.testing.assert_allclose(products[0], dense @ block, atol=1e-4)
+    np.testing.assert_array_equal(*products)
 
 
 @given(tiles=st.integers(0, 5), seed=st.integers(0, 99))

@@ -94,10 +94,10 @@ def bench_softmax(bench):
 
 
 def bench_glove(bench):
-    """GloVe beside gensim's skip-gram; GloVe's C program takes 2.5 times as long as that."""
+    """GloVe alone. Its peer, the C program, is measured separately."""
     spec = "split|del|win10|harm|glove-d100-epochs15-xmax10|w+c"
-    theirs = gensim(bench, bench.corpus(), "sgns", 300, 5, 5)
-    report(spec, scored(bench, spec, bench.corpus(), "--device", "cpu"), baseline=theirs)
+    run = scored(bench, spec, bench.corpus(), "--device", "cpu")
+    report(spec, run)
 
 
 def bench_phrases(bench):

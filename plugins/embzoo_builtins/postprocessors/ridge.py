@@ -8,7 +8,7 @@ from embzoo.plugin import Floats, Ints, NGrams, aligned_zeros
 from embzoo.plugin.kernels import lean_kernel
 from embzoo.plugin.simd import fma, load, store, total
 from embzoo_builtins.factorizers.svd.lanczos import BLOCK
-from embzoo_builtins.factorizers.svd.numba_backend import multiply_rows
+from embzoo_builtins.factorizers.svd.sparse_product import multiply_rows
 
 TOLERANCE = 0.01
 """Of the residual. Stopping sooner leaves the vectors of common n-grams far off."""
@@ -37,8 +37,8 @@ class DualRidge:
         rest = np.where(scales > 0, self._diagonal - self._own + noise, 0).astype(np.float32)
 
         def multiply(block: Floats) -> None:
-            multiply_rows(*self._backward, block, by_ngram)
-            multiply_rows(*self._forward, by_ngram, image)
+            multiply_rows(*self._backward, block, by_ngram, False)
+            multiply_rows(*self._forward, by_ngram, image, False)
 
         residual[:, :width] = targets
         first = error = _advance(0.0, scales, direction, image, solution, residual)

@@ -13,7 +13,7 @@ class Svd(DenseFactorizer):
     name = "svd"
     reported_as = "The matrix was reduced to {d} dimensions by truncated SVD"
     references = (LGD,)
-    revision = 2
+    revision = 3
     provides = frozenset({"dense", "contexts", "spectrum"})
     rectangular = True
     default_for = {"text": "svd", "tokens": "svd"}

@@ -4,11 +4,12 @@ import weakref
 
 import numpy as np
 
-from embzoo.plugin import Floats, Ints, Job, Matrix, balanced_spans, release, spans
+from embzoo.plugin import Floats, Job, Matrix, spans
 from embzoo.plugin.dense import LINE
-from embzoo.plugin.kernels import lean_kernel, prefetch, prefetch_once
+from embzoo.plugin.kernels import lean_kernel, prefetch
 from embzoo.plugin.simd import REGISTER, fma, full, load, store
 from embzoo_builtins.factorizers.svd.lanczos import BLOCK
+from embzoo_builtins.factorizers.svd.sparse_product import SparseProduct
 
 _ROWS_PER_TASK = 4096
 _ROWS_COMBINED = 512
@@ -18,10 +19,8 @@ class Workspace:
     def __init__(self, matrix: Matrix, transpose: Matrix, job: Job) -> None:
         self.size = -(-matrix.size // BLOCK) * BLOCK
         self._job = job
-        self._sides = [
-            (side, balanced_spans(side.offsets, side.cells // (4 * job.threads) + 1))
-            for side in (matrix, transpose)
-        ]
+        forward = SparseProduct(matrix, job)
+        self._sides = forward, forward if transpose is matrix else SparseProduct(transpose, job)
         self._parts = [slice(*span) for span in spans(self.size * BLOCK, _ROWS_PER_TASK * BLOCK)]
         self._basis: list[Floats] = []
         self._spare: list[memoryview] = []
@@ -34,15 +33,10 @@ class Workspace:
         return block
 
     def multiply(self, block: Floats, transposed: bool = False) -> Floats:
-        matrix, tasks = self._sides[transposed]
+        side = self._sides[transposed]
         out = self._context_block if transposed else self._new_block()
-        out[matrix.size :] = 0
-
-        def multiply_span(span: tuple[int, int]) -> None:
-            offsets = matrix.offsets[span[0] : span[1] + 1]
-            multiply_rows(offsets, matrix.columns, matrix.values, block, out[span[0] :])
-
-        self._job.each(multiply_span, tasks)
+        out[side.size :] = 0
+        side.multiply(block, out)
         return out
 
     def inner(self, first: Floats, second: Floats) -> Floats:
@@ -70,7 +64,8 @@ class Workspace:
 
     def combine(self, weights: Floats) -> Floats:
         self._spare.clear()
-        release(*(array for side, _ in self._sides for array in (side.columns, side.values)))
+        for side in self._sides:
+            side.release()
         out, weights = self._job.zeros((self.size, weights.shape[1])), weights.astype(np.float32)
 
         def fill(rows: slice) -> None:
@@ -101,34 +96,6 @@ class Workspace:
 
 _TILE = BLOCK * BLOCK
 _WIDTH = 2 * REGISTER
-_ROWS_AHEAD, _CELLS_AHEAD = 32, 512
-
-
-@lean_kernel
-def multiply_rows(offsets: Ints, columns: Ints, values: Floats, block: Floats, out: Floats) -> None:
-    """Some rows of a sparse matrix times `block`, into `out`."""
-    one, two, three, four = np.uint64(1), np.uint64(2), np.uint64(3), np.uint64(4)
-    last = np.uint64(max(len(columns) - 4, 0))
-    for row in range(len(offsets) - 1):
-        # Unsigned indices spare Numba's test for negative ones; four sums hide the FMA's latency.
-        at, end = np.uint64(offsets[row]), np.uint64(offsets[row + 1])
-        a = b = c = d = full(0, BLOCK)
-        while at + four <= end:
-            prefetch_once(columns, at + np.uint64(_CELLS_AHEAD))
-            prefetch_once(values, at + np.uint64(_CELLS_AHEAD))
-            ahead = min(at + np.uint64(_ROWS_AHEAD), last)
-            for cell in range(4):
-                prefetch(block, columns[ahead + np.uint64(cell)] * BLOCK)
-                prefetch(block, columns[ahead + np.uint64(cell)] * BLOCK + LINE)
-            a = fma(values[at], load(block, columns[at] * BLOCK, BLOCK), a)
-            b = fma(values[at + one], load(block, columns[at + one] * BLOCK, BLOCK), b)
-            c = fma(values[at + two], load(block, columns[at + two] * BLOCK, BLOCK), c)
-            d = fma(values[at + three], load(block, columns[at + three] * BLOCK, BLOCK), d)
-            at += four
-        while at < end:
-            a = fma(values[at], load(block, columns[at] * BLOCK, BLOCK), a)
-            at += one
-        store(out, row * BLOCK, (a + b) + (c + d))
 
 
 @lean_kernel
