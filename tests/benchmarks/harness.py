@@ -135,9 +135,9 @@ def _resident(members):
 
 def report(title, *runs, baseline=None):
     """Print runs, each with how many times as fast as `baseline` it is."""
-    print(f"\n{title}\n{'':34}{'seconds':>9}{'peak MB':>9}{'quality':>9}{'ratio':>7}")
+    print(f"\n{title}\n{'':34}  seconds  peak MB  private  quality  ratio")
     for run in (*runs, baseline) if baseline else runs:
-        peak = f"{run.peak / 1e6:.0f}" if run.peak else ""
+        peak = "".join(f"{n / 1e6:9.0f}" if n else " " * 9 for n in (run.peak, run.private))
         quality = "" if run.quality is None else f"{run.quality:.3f}"
         ratio = f"{baseline.seconds / run.seconds:.1f}" if baseline else ""
-        print(f"{run.name:34}{run.seconds:9.2f}{peak:>9}{quality:>9}{ratio:>7}", flush=True)
+        print(f"{run.name:34}{run.seconds:9.2f}{peak}{quality:>9}{ratio:>7}", flush=True)
