@@ -15,6 +15,10 @@ class PValue(float):
     """A probability, which is never shown as 0."""
 
 
+def p_value(p: float | None) -> PValue | None:
+    return None if p is None else PValue(p)
+
+
 def visible(value: object) -> str:
     """Text with its control characters spelled out, so that they cannot steer what shows it."""
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], str(value))

@@ -11,7 +11,7 @@ import embzoo
 from clusters import scheduler_in
 from corpora import topic_lines
 from embzoo.cluster.needs import Needs
-from embzoo.cluster.transport import Parcel
+from embzoo.cluster.transport import SharedPickle
 from embzoo.contracts.roles import PostProcessor
 from embzoo.errors import ClusterError
 from evalsets import topic_pairs
@@ -287,9 +287,9 @@ def test_without_dask_the_extra_is_named(corpus_file, monkeypatch):
 
 def test_a_parcel_maps_large_arrays_and_is_not_opened_once_changed(tmp_path):
     large = np.arange(60_000).reshape(200, 300).T
-    parcel = Parcel.pack({"large": large}, tmp_path)
-    assert parcel.path.stat().st_size < 1000
-    np.testing.assert_array_equal(parcel.unpack()["large"], large)
-    parcel.path.write_bytes(Parcel.pack("other", tmp_path).path.read_bytes())
+    pickled = SharedPickle.pack({"large": large}, tmp_path)
+    assert pickled.path.stat().st_size < 1000
+    np.testing.assert_array_equal(pickled.unpack()["large"], large)
+    pickled.path.write_bytes(SharedPickle.pack("other", tmp_path).path.read_bytes())
     with pytest.raises(OSError, match="not the file that was sent"):
-        parcel.unpack()
+        pickled.unpack()

@@ -51,7 +51,8 @@ def evaluate(
     _print_scores(scores, names, sections)
     unknown, case = shared["unknown"], shared["case"]
     note(
-        f"Unknown words: {'items dropped' if unknown == 'drop' else 'items kept, as wrong'}. "
+        "Unknown words: "
+        f"{'items dropped' if unknown == 'drop' else 'composed of subwords, or else wrong'}. "
         f"Letter case: {'folded' if case == 'fold' else 'exact'}."
         + " Scored on the items that all the models know."
         * ("own" in scores[0] and unknown == "drop")

@@ -93,7 +93,7 @@ def phrases(
         check_count(count, "phrase")
     joined = embzoo.load(model, **shared).phrases
     passes = sorted({phrase.round for phrase in joined})
-    rows = [row for turn in passes for row in [p for p in joined if p.round == turn][:count]]
+    rows = [row for number in passes for row in [p for p in joined if p.round == number][:count]]
     if json:
         print_json([row._asdict() for row in rows])
     elif rows:

@@ -22,7 +22,7 @@ from embzoo.cli.options import (
 )
 from embzoo.cli.output import note, print_json, print_table, say, screen_width
 from embzoo.cli.progress import show_progress
-from embzoo.display import PValue, cell
+from embzoo.display import cell, p_value
 
 if TYPE_CHECKING:
     from embzoo.studies.contrast import Contrast
@@ -42,10 +42,6 @@ _ROWS_SHOWN = 20
 def _study(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
     with show_progress() as listener:
         return function(*arguments, listener=listener, **options)
-
-
-def _p(value: float | None) -> PValue | None:
-    return None if value is None else PValue(value)
 
 
 def _fitting(words: list[str], taken: int) -> str:
@@ -85,8 +81,8 @@ def _print_contrast(result: "Contrast", count: int) -> None:
         figures: list[object] = [
             word.word + " *" * word.changed,
             word.effect,
-            _p(word.p),
-            _p(word.q),
+            p_value(word.p),
+            p_value(word.q),
         ]
         for name, near in word.neighbours.items():
             if near or word.p is None:
@@ -136,7 +132,7 @@ def trend(
     print_table(["from", "count", *names, "nearest words"], rows)
     note("", f"Similarities with 95% intervals, over {result.clustered_by}.")
     if result.p is not None:
-        note(f"For any difference between the periods, p is {cell(_p(result.p))}.")
+        note(f"For any difference between the periods, p is {cell(p_value(result.p))}.")
 
 
 @command("Study", f"seed {TEXT}")
@@ -166,7 +162,7 @@ def bias(
     say(
         "",
         f"Effect size {cell(result.effect) or 'undefined'}{interval}; "
-        f"one-sided p {cell(_p(result.p))}.",
+        f"one-sided p {cell(p_value(result.p))}.",
     )
 
 
@@ -294,7 +290,7 @@ def _print_drift(result: "Drift") -> None:
     taken = max((len(change.word) for change in result.words), default=0) + 45
     for change in result.words:
         figures: list[object] = [change.word + " *" * change.changed, change.score]
-        figures += [*[_p(change.q)] * tested, change.cosine, change.overlap]
+        figures += [*[p_value(change.q)] * tested, change.cosine, change.overlap]
         for count, near in zip(change.counts, change.neighbours, strict=True):
             rows.append([*figures, count, _fitting(near, taken)])
             figures = [None] * len(figures)

@@ -16,14 +16,14 @@ from typing import Any, TypeVar
 from distributed import Client, Future, KilledWorker, get_worker, worker_client
 
 from embzoo.cluster.needs import Needs
-from embzoo.cluster.transport import Parcel, Receiver, Sender, read_parts, write_parts
+from embzoo.cluster.transport import Receiver, Sender, SharedPickle, read_parts, write_parts
 from embzoo.contracts.hooks import PROJECT
 from embzoo.contracts.stage import Stage
 from embzoo.errors import ClusterError
 from embzoo.pipeline.cache import packed, unpacked
 from embzoo.pipeline.executor import Executor, Node, Steps
 from embzoo.pipeline.recipe import ChangedFileError
-from embzoo.registry.home import clear_debris, scratch_folder
+from embzoo.registry.home import remove_stale_files, scratch_folder
 from embzoo.registry.registry import Registry
 from embzoo.runtime.job import Arrays, Job
 from embzoo.runtime.resources import DEFAULT_MEMORY_SHARE, available_memory, open_job
@@ -38,7 +38,7 @@ _EXAMPLE = "Give the address that `dask scheduler` prints, as in tcp://HOST:8786
 
 
 @dataclass(frozen=True)
-class Allowance:
+class TaskLimits:
     """What a task needs, and may use. `None` stands for its share of the worker."""
 
     needs: Needs
@@ -50,8 +50,8 @@ class Allowance:
 class _Submission:
     """What the tasks of one call have in common."""
 
-    allowance: Allowance
-    function: Parcel
+    limits: TaskLimits
+    function: SharedPickle
     topic: str
     tasks: int
     workers: int
@@ -63,7 +63,7 @@ class Cluster:
     """The workers of one scheduler."""
 
     client: Client
-    allowance: Allowance
+    limits: TaskLimits
 
     @property
     def shares(self) -> int:
@@ -79,7 +79,7 @@ class Cluster:
                         f"The worker {worker} lacks {PROJECT}. Install it there, and restart it."
                     )
             # Any other error is from a worker that is dying, and will be given no task.
-            verdicts = self.client.run(_check_worker, self.allowance.needs, on_error="return")
+            verdicts = self.client.run(_check_worker, self.limits.needs, on_error="return")
             for verdict in verdicts.values():
                 if isinstance(verdict, ClusterError):
                     raise verdict
@@ -93,10 +93,10 @@ class Cluster:
         """
         happened: SimpleQueue[Any] = SimpleQueue()
         workers = self._wait_for_worker(job)
-        parcel, topic = Parcel.pack(function, job.scratch), f"{PROJECT}-{uuid.uuid4().hex}"
+        pickled, topic = SharedPickle.pack(function, job.scratch), f"{PROJECT}-{uuid.uuid4().hex}"
         spreads = spreads and len(items) <= workers
         task = partial(
-            _run_task, _Submission(self.allowance, parcel, topic, len(items), workers, spreads)
+            _run_task, _Submission(self.limits, pickled, topic, len(items), workers, spreads)
         )
         receiver, running = Receiver(job.listener), {}
         try:
@@ -109,15 +109,15 @@ class Cluster:
                     future.add_done_callback(happened.put)
             while running:
                 try:
-                    news = happened.get(timeout=_SECONDS_BETWEEN_LOOKS)
+                    event_or_result = happened.get(timeout=_SECONDS_BETWEEN_LOOKS)
                 except Empty:
                     self._wait_for_worker(job)
                     continue
-                if isinstance(news, Future):
-                    yield running.pop(news), self._outcome(news)
-                    news.release()
+                if isinstance(event_or_result, Future):
+                    yield running.pop(event_or_result), self._outcome(event_or_result)
+                    event_or_result.release()
                 else:
-                    receiver.receive(news)
+                    receiver.receive(event_or_result)
         finally:
             with suppress(Exception):  # the scheduler may be what failed
                 for future in running:
@@ -127,14 +127,14 @@ class Cluster:
     def spread(
         self, job: Job, function: Callable[[Job, T], Iterable[Arrays]], items: Sequence[T]
     ) -> Iterator[Arrays]:
-        ready, turn = {}, 0
+        ready, next_index = {}, 0
         for index, file in self.run(job, partial(_spool, function, job.scratch), items):
             if isinstance(file, ClusterError):
                 raise file
             ready[index] = file
-            while turn in ready:
-                yield from read_parts(ready.pop(turn))
-                turn += 1
+            while next_index in ready:
+                yield from read_parts(ready.pop(next_index))
+                next_index += 1
 
     def _outcome(self, future: Future[Any]) -> Any:
         with self._connected():
@@ -185,15 +185,15 @@ class DaskExecutor(Executor):
     def each(
         self, function: Callable[[Executor, T], R], items: Sequence[T]
     ) -> Iterator[tuple[int, R | ClusterError]]:
-        parcels = [Parcel.pack(item, self.job.scratch, self._stand_in) for item in items]
+        pickles = [SharedPickle.pack(item, self.job.scratch, self._stand_in) for item in items]
         task = partial(_on_worker, function, self.registry, self.cache.enabled)
-        return self._cluster.run(self.job, task, parcels, spreads=True) if items else iter(())
+        return self._cluster.run(self.job, task, pickles, spreads=True) if items else iter(())
 
     def _send(self, node: Node) -> Node:
         """A node that opens this one's value from the shared folder, if a worker needs it."""
         value = self.run(node).value
-        parcel = Parcel.pack(packed(value), self.job.scratch)
-        return Node(node.key, partial(_receive, type(value), parcel), local=True)
+        pickled = SharedPickle.pack(packed(value), self.job.scratch)
+        return Node(node.key, partial(_receive, type(value), pickled), local=True)
 
 
 @contextmanager
@@ -216,21 +216,25 @@ def on_cluster(
         ) from error
     try:
         needs = Needs.of(local.registry.home, local.job.scratch, (s.name for s in stages), tasks)
-        cluster = Cluster(client, Allowance(needs, threads, memory))
+        cluster = Cluster(client, TaskLimits(needs, threads, memory))
         cluster.check()
         yield DaskExecutor(local, cluster)
     finally:
         client.close()
-    clear_debris(local.registry.home)  # of workers that were lost
+    remove_stale_files(local.registry.home)  # of workers that were lost
 
 
-def _receive(artifact: type, parcel: Parcel, steps: Steps) -> Any:
-    arrays, data = parcel.unpack()
+def _receive(artifact: type, pickled: SharedPickle, steps: Steps) -> Any:
+    arrays, data = pickled.unpack()
     return unpacked(artifact, arrays, data, steps.job)
 
 
 def _on_worker(
-    function: Callable[[Executor, T], R], registry: Registry, cache: bool, job: Job, item: Parcel
+    function: Callable[[Executor, T], R],
+    registry: Registry,
+    cache: bool,
+    job: Job,
+    item: SharedPickle,
 ) -> R:
     try:
         return function(Executor(registry, job, cache), item.unpack())
@@ -254,20 +258,20 @@ def _name(worker: Any) -> str:
 
 
 def _run_task(submission: _Submission, item: bytes) -> Any:
-    worker, allowance = get_worker(), submission.allowance
-    allowance.needs.check(_name(worker))
+    worker, limits = get_worker(), submission.limits
+    limits.needs.check(_name(worker))
     side_by_side = min(worker.state.nthreads, math.ceil(submission.tasks / submission.workers))
     room = min(filter(None, [worker.memory_manager.memory_limit, available_memory()]), default=0)
     with (
-        scratch_folder(allowance.needs.home) as scratch,
+        scratch_folder(limits.needs.home) as scratch,
         open_job(
             scratch,
-            threads=allowance.threads or worker.state.nthreads // side_by_side,
-            memory=allowance.memory or int(room * DEFAULT_MEMORY_SHARE / side_by_side),
+            threads=limits.threads or worker.state.nthreads // side_by_side,
+            memory=limits.memory or int(room * DEFAULT_MEMORY_SHARE / side_by_side),
             listener=Sender(partial(worker.log_event, submission.topic), submission.tasks == 1),
         ) as job,
         ExitStack() as stack,
     ):
         if submission.spreads:  # this gives up the worker's slot, so waiting for tasks blocks none
-            job = replace(job, workers=Cluster(stack.enter_context(worker_client()), allowance))
+            job = replace(job, workers=Cluster(stack.enter_context(worker_client()), limits))
         return submission.function.unpack()(job, pickle.loads(item))

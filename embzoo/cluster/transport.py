@@ -21,14 +21,16 @@ _LARGE_BYTES = 1 << 16
 
 
 @dataclass(frozen=True)
-class Parcel:
+class SharedPickle:
     """A pickled value whose large arrays are files of their own, to be mapped where it is used."""
 
     path: Path
     sha256: str
 
     @classmethod
-    def pack(cls, value: object, folder: Path, stand_in: Callable[[Node], Node] = copy) -> "Parcel":
+    def pack(
+        cls, value: object, folder: Path, stand_in: Callable[[Node], Node] = copy
+    ) -> "SharedPickle":
         """`stand_in` replaces each node that only this machine can compute."""
         packed, path = io.BytesIO(), _unused(folder)
         _Packer(packed, folder, stand_in).dump(value)

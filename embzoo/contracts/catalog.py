@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
@@ -164,14 +164,20 @@ class Catalog:
             known = [*self._by_name, *(f"@{preset}" for preset in self.presets)]
             raise SpecError(
                 f"There is no stage {name!r}.{did_you_mean(name, known)} "
-                f"`embzoo stages` lists them all.{self._excuses}"
+                f"`embzoo stages` lists them all.{self._load_failures}"
             )
         return self._by_name[name]
+
+    def instance(self, record: Mapping[str, Any]) -> Stage:
+        """The stage that a manifest recorded, with its options."""
+        return self.stage(record["name"])(**record["options"])
 
     def preset(self, name: str) -> str:
         if name not in self.presets:
             known = ", ".join(f"@{preset}" for preset in self.presets)
-            raise SpecError(f"There is no preset @{name}. The presets are {known}.{self._excuses}")
+            raise SpecError(
+                f"There is no preset @{name}. The presets are {known}.{self._load_failures}"
+            )
         return self.presets[name]
 
     def source(self, declared: type) -> str | None:
@@ -196,7 +202,7 @@ class Catalog:
                 yield self._tables[noun].clashes[name]
 
     @property
-    def _excuses(self) -> str:
+    def _load_failures(self) -> str:
         return "".join(f" {plugin.failure}" for plugin in self.plugins if plugin.failure)
 
     def _remove(self, plugin: Plugin) -> None:

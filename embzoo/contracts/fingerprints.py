@@ -25,7 +25,7 @@ def package_hash(modules: Iterable[str]) -> str:
         for root in _locations(package):
             for path in [root, *root.rglob("*")]:
                 parts = path.relative_to(root.parent).parts
-                if path.is_file() and not any(map(_is_litter, parts)):
+                if path.is_file() and not any(map(_is_ignored, parts)):
                     files["/".join(parts)] = quick_file_hash(path)
     return key_of(files)
 
@@ -155,5 +155,5 @@ def _locations(package: str) -> list[Path]:
     return [Path(str(spec.origin))] if spec.has_location else []
 
 
-def _is_litter(name: str) -> bool:
+def _is_ignored(name: str) -> bool:
     return name == "__pycache__" or name.startswith((".", "#")) or name.endswith("~")

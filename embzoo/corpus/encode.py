@@ -36,7 +36,7 @@ def encode(source: Source, job: Job) -> Documents:
     in_document, last_row, read, rows = False, 0, 0, job.spool(np.int64)
 
     def scan(batches: list[Batch]) -> tuple[list[Batch], Scanned]:
-        with _blaming(batches):
+        with _locating_bad_bytes(batches):
             return batches, chunks.scan(batches)
 
     try:
@@ -44,7 +44,7 @@ def encode(source: Source, job: Job) -> Documents:
             if scanned.lengths.max(initial=0) > MAX_TOKEN_BYTES:
                 longest = max(batches, key=lambda batch: max(map(len, batch.pieces), default=0))
                 raise long_token_error(longest.origin)
-            with _blaming(batches):
+            with _locating_bad_bytes(batches):
                 tokens = chunks.finish(scanned, in_document)
             # A document belongs to the row of its last token, which may be in an earlier batch.
             ended = np.where(scanned.rows < 0, last_row, metadata.rows + scanned.rows)
@@ -75,36 +75,36 @@ def _grouped(parts: Iterable[Batch]) -> Iterator[list[Batch]]:
     """Small parts together, so that a batch is worth handing to a thread."""
     held: list[Batch] = []
     size = 0
-    for lines in parts:
-        if held and (size >= BATCH_BYTES // 2 or lines.breaks != held[0].breaks):
+    for batch in parts:
+        if held and (size >= BATCH_BYTES // 2 or batch.breaks != held[0].breaks):
             yield held
             held, size = [], 0
-        if lines.pieces or lines.fields:
-            held.append(lines)
-            size += sum(map(len, lines.pieces)) + len(lines.pieces)
+        if batch.pieces or batch.fields:
+            held.append(batch)
+            size += sum(map(len, batch.pieces)) + len(batch.pieces)
     if held:
         yield held
 
 
 @contextmanager
-def _blaming(batch: list[Batch]) -> Iterator[None]:
+def _locating_bad_bytes(batches: list[Batch]) -> Iterator[None]:
     """Only new chunks are decoded, which is quick, so a faulty byte is looked for afterwards."""
     try:
         yield
     except UnicodeError:
-        for lines in batch:
-            _check_bytes(lines)
+        for batch in batches:
+            _check_bytes(batch)
         raise
 
 
-def _check_bytes(lines: Batch) -> None:
-    data = b"\n".join(lines.pieces)
+def _check_bytes(batch: Batch) -> None:
+    data = b"\n".join(batch.pieces)
     if found := re.search("[\0\udc80-\udcff]", data.decode(errors="surrogateescape")):
         before = found.string[: found.start()]
         at = len(before.encode())
-        place = "" if lines.position is None else f" at offset {lines.position + at:,}"
+        place = "" if batch.position is None else f" at offset {batch.position + at:,}"
         raise EncodingError(
-            f"{lines.origin} is not UTF-8 text: it has the byte 0x{data[at]:02X}{place}"
+            f"{batch.origin} is not UTF-8 text: it has the byte 0x{data[at]:02X}{place}"
             f"{f', after {before[-30:]!r}' if before else ''}. {ENCODING_REMEDY}"
         ) from None
 
@@ -155,9 +155,9 @@ class Chunks:
             words += self._texts.popleft().split("\0")[:-1]
         return words, self._counts[3 : len(words) + 3]
 
-    def scan(self, batch: list[Batch]) -> Scanned:
-        """The part of the work that any thread may do. All of the batch has the same `breaks`."""
-        data, starts, lengths, ends = _entries(batch)
+    def scan(self, batches: list[Batch]) -> Scanned:
+        """The part of the work that any thread may do. All the batches have the same `breaks`."""
+        data, starts, lengths, ends = _entries(batches)
         tokens, keys = np.empty(len(starts), np.int32), np.empty((scanning.AHEAD, 2), np.uint64)
         scanning.find(data, starts, lengths, tokens, keys, *self._table)
         holes = np.flatnonzero(tokens == HOLE)
@@ -202,10 +202,10 @@ def _grown(array: Array, size: int) -> Array:
     return larger
 
 
-def _entries(batch: list[Batch]) -> tuple[Ints, Ints, Ints, Ints]:
-    """A batch's bytes, its chunks' starts and lengths (or marks), and its documents' ends."""
-    breaks = batch[0].breaks
-    pieces = [piece for lines in batch for piece in lines.pieces]
+def _entries(batches: list[Batch]) -> tuple[Ints, Ints, Ints, Ints]:
+    """The bytes, the starts and lengths (or marks) of the chunks, and the documents' ends."""
+    breaks = batches[0].breaks
+    pieces = [piece for batch in batches for piece in batch.pieces]
     stops = np.cumsum(np.fromiter(map(len, pieces), np.int64, len(pieces)) + 1) - 1
     separator = b" " if breaks else b"\0"
     padding = scanning.PADDING + -(int(stops[-1]) + 1 + scanning.PADDING) % 64
@@ -218,8 +218,8 @@ def _entries(batch: list[Batch]) -> tuple[Ints, Ints, Ints, Ints]:
         scanning.flag_whitespace(data, blank, bool(data.max() < 0x80))
     else:
         blank = data == 0
-    ends = [lines.end == DOCUMENT_END for lines in batch]
-    stops = stops[np.repeat(ends, [len(lines.pieces) for lines in batch])]
+    ends = [batch.end == DOCUMENT_END for batch in batches]
+    stops = stops[np.repeat(ends, [len(batch.pieces) for batch in batches])]
     data[stops] = scanning.DOCUMENT_BYTE
 
     filled = ~np.packbits(blank, bitorder="little").view(np.uint64)

@@ -177,9 +177,9 @@ class _FileReading:
         total = sum(sizes) or 1
         for part, size, done in zip(started, sizes, accumulate(sizes), strict=True):
             is_large = size > BATCH_BYTES and job.threads > 1 and not tables
-            for lines in _read_ahead(part) if is_large else part:
-                lines.progress = (done - size * (1 - lines.progress)) / total
-                yield lines
+            for batch in _read_ahead(part) if is_large else part:
+                batch.progress = (done - size * (1 - batch.progress)) / total
+                yield batch
         yield from reading.finish(job)
         if units and self._unit == AUTO:
             job.facts["unit"] = units[0] if len(set(units)) == 1 else AUTO
@@ -267,9 +267,9 @@ class _FileReading:
                 units.append(unit := choose(opened))
                 rejoin = unit == "paragraph" and not self._mode.as_release_1
                 parts = text_batches(opened.stream, file.name, UNITS[unit], self._encoding, rejoin)
-            for lines in parts:
-                lines.progress = opened.share_read
-                yield lines
+            for batch in parts:
+                batch.progress = opened.share_read
+                yield batch
 
 
 def _table(reader: type[Reader], file: OpenFile, reading: TableReading) -> Table:
@@ -288,9 +288,9 @@ def _read_ahead(part: Iterator[Batch]) -> Iterator[Batch]:
     """Fetches each batch while the last is numbered: neither job can be split among threads."""
     with ThreadPoolExecutor(1) as reader:
         coming = reader.submit(next, part, None)
-        while lines := coming.result():
+        while batch := coming.result():
             coming = reader.submit(next, part, None)
-            yield lines
+            yield batch
 
 
 def _started_ahead(parts: Iterable[Iterator[Batch]], job: Job) -> Iterator[Iterator[Batch]]:

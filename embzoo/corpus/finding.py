@@ -18,7 +18,7 @@ from embzoo.io.files import (
     STDIN,
     InputFile,
     Member,
-    is_litter,
+    is_ignored,
     listed,
     suffix_of,
     unpacked_name,
@@ -36,7 +36,7 @@ _NOT_PROSE = re.compile(
     r"\.(html?|svg|css|js|py|ipynb|sh|bat|r|ya?ml|toml|ini|cfg|log|bak|orig|te?mp|swp|part|"
     r"crdownload|lock|md5|sha1|sha256|crc|url|bin|vec|model|zip)"
 )
-_ASIDES = re.compile(r"\.xls[xm]"), re.compile(r"\.x?html?")
+_AUXILIARY = re.compile(r"\.xls[xm]"), re.compile(r"\.x?html?")
 _MOST_MATCHES_LISTED = 1000
 _MOST_ARCHIVES_OPEN = 8
 _ARCHIVE_REMEDY = "Unpack it and name the files you mean."
@@ -114,8 +114,8 @@ class Found:
                     self.files += self._walk(name, frozenset())
             else:
                 self.files += self._entry(name, asked)
-        if not any(kind.fullmatch(asked) for kind in _ASIDES):
-            self.files[before:] = self._without_asides(self.files[before:])
+        if not any(kind.fullmatch(asked) for kind in _AUXILIARY):
+            self.files[before:] = self._without_auxiliary(self.files[before:])
         self._check_some(pattern, self.files[before:])
         return list(dict.fromkeys(str(file.path) for file in self.files[before:]))
 
@@ -126,7 +126,7 @@ class Found:
         for first, second in pairwise(files):
             if unpacked_name(first.name) == unpacked_name(second.name):
                 raise CorpusError(f"{first.name} and {second.name} seem to be copies. {remedy}")
-        files = self._without_asides(files)
+        files = self._without_auxiliary(files)
         kinds = {is_tabular(file): file.name for file in files if not is_archive(file)}
         if len(kinds) > 1:
             raise CorpusError(
@@ -134,18 +134,20 @@ class Found:
             )
         self.files += files
 
-    def _without_asides(self, files: list[InputFile]) -> list[InputFile]:
+    def _without_auxiliary(self, files: list[InputFile]) -> list[InputFile]:
         """A workbook beside texts, or the odd web page among many, is about the corpus."""
         is_workbook, is_page = (
-            [bool(kind.fullmatch(file.suffix)) for file in files] for kind in _ASIDES
+            [bool(kind.fullmatch(file.suffix)) for file in files] for kind in _AUXILIARY
         )
         has_text = any(not (is_tabular(file) or is_archive(file)) for file in files)
         are_few = 5 * sum(is_page) < len(files) - sum(is_workbook)
-        aside = [
+        auxiliary = [
             (a and has_text) or (b and are_few) for a, b in zip(is_workbook, is_page, strict=True)
         ]
-        self.left_out += [file.name for file in compress(files, aside)]
-        return [file for file, is_aside in zip(files, aside, strict=True) if not is_aside]
+        self.left_out += [file.name for file in compress(files, auxiliary)]
+        return [
+            file for file, is_auxiliary in zip(files, auxiliary, strict=True) if not is_auxiliary
+        ]
 
     def _check_some(self, name: str, files: list[InputFile]) -> None:
         if not files:
@@ -162,7 +164,7 @@ class Found:
             with os.scandir(folder) as listing:
                 entries = sorted(listing, key=lambda entry: _order(entry.name))
             for entry in entries:
-                if entry.is_dir() and not is_litter(entry.name):
+                if entry.is_dir() and not is_ignored(entry.name):
                     yield from self._walk(entry.path, above | {real})
                 else:
                     yield from self._entry(entry.path)
@@ -185,7 +187,7 @@ class Found:
     def _members(self, archive: InputFile, members: Iterable[Member]) -> Iterator[InputFile]:
         for member in sorted(members, key=lambda member: _order(member.name)):
             file = InputFile.within(archive.name, archive.path, member)
-            if is_litter(member.name) or _is_stray(member.name) or _is_unfit(file):
+            if is_ignored(member.name) or _is_stray(member.name) or _is_unfit(file):
                 self.left_out.append(file.name)
             else:
                 yield file
@@ -233,7 +235,7 @@ def _hint(name: str) -> str:
 def _is_stray(base: str, asked: str = "") -> bool:
     suffix = suffix_of(base)
     unfit = _NOT_TEXT.fullmatch(suffix) or (suffix != asked and _NOT_PROSE.fullmatch(suffix))
-    return bool((unfit and not reader_for(suffix)) or is_litter(base))
+    return bool((unfit and not reader_for(suffix)) or is_ignored(base))
 
 
 def _order(name: str) -> tuple[list[str], str]:

@@ -171,7 +171,7 @@ def _named(name: str) -> Source:
 
 def _token_lists(lists: Iterator[Any], size: int) -> Iterator[Batch]:
     done = 0
-    for lines in read_token_lists(lists, "the corpus"):
-        done += len(lines.pieces)
-        lines.progress = min(done / size, 1) if size else 0
-        yield lines
+    for batch in read_token_lists(lists, "the corpus"):
+        done += len(batch.pieces)
+        batch.progress = min(done / size, 1) if size else 0
+        yield batch

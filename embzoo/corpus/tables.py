@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from embzoo.corpus.batches import BATCH_BYTES, UNITS, Batch, read_token_lists
 from embzoo.errors import CorpusError, did_you_mean
+from embzoo.io.files import listed
 from embzoo.io.tables import Row, Table, folded, is_list
 from embzoo.runtime.job import Job
 
@@ -95,14 +96,14 @@ class TableReading:
             cells = [
                 "\n".join(self._as_text(p, origin) for p in c) if is_list(c) else c for c in cells
             ]
-        listed = [cell.__class__ is not str and is_list(cell) for cell in cells]
+        are_lists = [cell.__class__ is not str and is_list(cell) for cell in cells]
         texts = [
             c if c.__class__ is str else self._as_text(c, origin)
-            for c, is_tokens in zip(cells, listed, strict=True)
+            for c, is_tokens in zip(cells, are_lists, strict=True)
             if not is_tokens
         ]
         self._blanks += texts.count("")
-        if not any(listed):
+        if not any(are_lists):
             # JSON can hold a NUL, or half an emoji, which no encoding would mend.
             pieces = [text.replace("\0", " ").encode(errors="replace") for text in texts]
             if self._mode.keep_empty:
@@ -218,4 +219,4 @@ def _words_in(cell: Any) -> int:
 
 
 def _listed(columns: list[str]) -> str:
-    return ", ".join(repr(name[:60]) for name in columns[:100])
+    return listed([repr(name[:60]) for name in columns], 100)

@@ -13,6 +13,7 @@ from embzoo.errors import PluginError, QueryError, warn
 from embzoo.evaluation.outcomes import (
     FEWEST_ITEMS,
     TOO_FEW_REMEDY,
+    UNEVEN_COVERAGE,
     Outcome,
     Sample,
     dense_ranks,
@@ -29,8 +30,6 @@ from embzoo.registry.home import zip_of
 from embzoo.registry.scores import Score, add_scores, read_scores
 from embzoo.runtime.job import Job
 from embzoo.runtime.resources import temporary_job
-
-_NARROW = 0.9
 
 
 def evaluate_suite(
@@ -62,7 +61,7 @@ def evaluate_suite(
     narrowed = {
         row["set"]: None
         for row in rows
-        if "own" in row and row["coverage"] < _NARROW * row["own"]["coverage"]
+        if "own" in row and row["coverage"] < UNEVEN_COVERAGE * row["own"]["coverage"]
     }
     if narrowed:
         warn(

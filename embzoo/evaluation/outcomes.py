@@ -110,6 +110,8 @@ CONFIDENCE = 0.95
 FEWEST_ITEMS = 10
 """Independent items, below which there is no correlation, no interval and no ranking."""
 _LOW_COVERAGE, _FEWEST_AT_LOW_COVERAGE = 0.1, 100
+UNEVEN_COVERAGE = 0.9
+"""A coverage below this share of another is worth a note."""
 TOO_FEW_REMEDY = (
     "Use test sets in the model's language and field (--set FILE; `embzoo eval --list` shows the "
     "named ones), more text, or a lower minimum count."

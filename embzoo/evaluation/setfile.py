@@ -9,7 +9,7 @@ from typing import NamedTuple
 from unicodedata import normalize
 
 from embzoo.errors import DataError, warn
-from embzoo.io.files import is_litter, read_text, suffix_of, unpacked_name
+from embzoo.io.files import is_ignored, read_text, suffix_of, unpacked_name
 from embzoo.io.tables import find_separator, trimmed_cells
 
 MAX_TITLE_ROWS = 10
@@ -116,7 +116,9 @@ def find_columns(names: list[str], patterns: Iterable[str]) -> list[int] | None:
 def _files_in(folder: Path) -> list[Path]:
     files = (file for file in folder.rglob("*") if suffix_of(file.name) in (".txt", ".csv", ".tsv"))
     found = sorted(
-        islice((f for f in files if not is_litter(f.relative_to(folder).as_posix())), MAX_FILES + 1)
+        islice(
+            (f for f in files if not is_ignored(f.relative_to(folder).as_posix())), MAX_FILES + 1
+        )
     )
     if not 0 < len(found) <= MAX_FILES:
         raise DataError(f"{folder} must hold 1 to {MAX_FILES:,} .txt, .csv or .tsv files.")

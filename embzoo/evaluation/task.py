@@ -75,7 +75,7 @@ class Vocabulary:
         self._fold = policy.case == "fold"
         keys = list(map(self._key, embedding.words[: policy.top]))
         self._index = dict(zip(reversed(keys), reversed(range(len(keys))), strict=True))
-        self.leaders: Ints = np.array([self._index[key] for key in keys], np.int32)
+        self.representatives: Ints = np.array([self._index[key] for key in keys], np.int32)
         """For each usable row, the row that stands for its word."""
         if policy.unknown == "keep" and policy.top is None and embedding.subwords:
             # Composed words come after the others, and so are never an analogy's answer.
@@ -85,7 +85,7 @@ class Vocabulary:
             self._index |= zip(self.embedding.words[len(keys) :], count(len(keys)))
 
     def __len__(self) -> int:
-        return len(self.leaders)
+        return len(self.representatives)
 
     def rows(self, words: Iterable[str]) -> Ints:
         """The row of each word, or `UNKNOWN`. `new york` also finds the phrase `new_york`."""

@@ -30,7 +30,7 @@ MAX_CHARACTERS = 200_000_000
 _LARGE_XZ_BYTES = 1 << 22
 _BLOCK_BYTES = 1 << 20
 HEAD_BYTES = 1 << 16
-_LITTER = re.compile(
+_IGNORED = re.compile(
     r"\..*|__macosx|__pycache__|_success|_(common_)?metadata|~\$.*|.*~|#.*#|icon\r|makefile|"
     r"(readme|licen[cs]e|copying|changelog|(md5|sha\d+)sums)(\.\w+)?"
 )
@@ -49,9 +49,9 @@ def suffix_of(name: str) -> str:
     return dot + suffix.lower() if dot else ""
 
 
-def is_litter(path: str) -> bool:
+def is_ignored(path: str) -> bool:
     """Whether a relative path is hidden, a backup, a README or the like, or lies in such."""
-    return any(map(_LITTER.fullmatch, path.lower().removeprefix("./").split("/")))
+    return any(map(_IGNORED.fullmatch, path.lower().removeprefix("./").split("/")))
 
 
 def listed(names: list[str], shown: int = _SHOWN) -> str:
@@ -213,7 +213,7 @@ class InputFile:
 
 
 def _chosen(archive: str, members: list[Member], name: str | None) -> Member:
-    data = [m for m in members if not is_litter(m.name) and suffix_of(m.name) not in _NOT_DATA]
+    data = [m for m in members if not is_ignored(m.name) and suffix_of(m.name) not in _NOT_DATA]
     if name is None:  # a matrix comes with a list of its words
         matrices = [m for m in data if suffix_of(m.name) == ".npy"]
         found = (matrices if len(data) <= 2 else []) or data or members

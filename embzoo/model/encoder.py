@@ -233,7 +233,7 @@ def _installed(stage: Any) -> Any:
             f"corpus. Instead of text, {remedy}."
         )
     try:
-        return installed().stage(stage["name"])(**stage["options"])
+        return installed().instance(stage)
     except (SpecError, TypeError) as error:
         raise QueryError(
             f"The model's words were made by the stage {stage['name']}, which is not installed. "

@@ -66,7 +66,7 @@ def write_embedding(folder: Path | None, embedding: Embedding) -> dict[str, File
     contents |= {f"{name}.npy": _npy(array) for name, array in embedding.to_arrays().items()}
     with ThreadPoolExecutor() as pool:
         records = pool.map(
-            _write, [folder and folder / name for name in contents], contents.values()
+            write_durably, [folder and folder / name for name in contents], contents.values()
         )
         return dict(zip(contents, records, strict=True))
 
@@ -78,7 +78,7 @@ def write_manifest(folder: Path, manifest: Manifest) -> None:
             f"The manifest would have {len(content):,} bytes, and the limit is "
             f"{MAX_RECORD_BYTES:,}. A stage recorded too much in job.facts."
         )
-    _write(folder / MANIFEST, [content])
+    write_durably(folder / MANIFEST, [content])
 
 
 def read_plain(path: str | Path, limit: int = MAX_RECORD_BYTES) -> bytes:
@@ -150,7 +150,7 @@ def read_embedding(folder: Path, manifest: Manifest) -> Embedding:
     # NumPy parses an array's header as Python, and passes on the parser's errors.
     except (OSError, ValueError, TypeError, OverflowError, SyntaxError, TokenError) as error:
         raise damaged(folder.name, f"{name} cannot be read ({_reason(error)})") from error
-    if problem := _misfit(words, labels, arrays, manifest["vectors"]):
+    if problem := _shape_problem(words, labels, arrays, manifest["vectors"]):
         raise damaged(folder.name, problem)
     stages = manifest["encoder"] if "encoder" in manifest else _text_stages_of_release_1(manifest)
     return Embedding.from_arrays(
@@ -206,7 +206,7 @@ def _npy(array: Array) -> list[Any]:
     return [header.getvalue(), array.reshape(-1).data]
 
 
-def _write(path: Path | None, parts: Iterable[Any]) -> FileRecord:
+def write_durably(path: Path | None, parts: Iterable[Any]) -> FileRecord:
     digest, size = hashlib.sha256(), 0
     with path.open("wb") if path else nullcontext() as file:
         for part in parts:
@@ -224,7 +224,7 @@ MAX_COLUMNS = 10**8
 _FLOATS, _INTS = ("float32", "float64"), ("int32", "int64")
 
 
-def _misfit(
+def _shape_problem(
     words: list[str], labels: list[str] | None, arrays: Mapping[str, Array], size: VectorsRecord
 ) -> str | None:
     """What is wrong, if anything. `size` is what the manifest promises."""

@@ -18,7 +18,7 @@ def log_probabilities(model: LanguageModel | None, lines: Sequence[list[str]]) -
         raise QueryError("This is no language model. Build one with embzoo-lm, such as ngram4.")
     record, index = model.header.stage, model.index
     try:
-        stage = installed().stage(record["name"])(**record["options"])
+        stage = installed().instance(record)
     except (SpecError, TypeError) as error:
         raise QueryError(
             f"Scoring text needs the stage {record['name']}. Install {record['package']}."

@@ -1,7 +1,5 @@
 """A text's vector: the mean of its words', weighted and whitened."""
 
-import os
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any, Literal
 
@@ -11,6 +9,7 @@ from embzoo.arrays import Floats, Ints, Mask
 from embzoo.artifacts.embedding import Embedding, reciprocal, row_norms, unit
 from embzoo.errors import QueryError
 from embzoo.runtime.job import balanced_spans, spans
+from embzoo.runtime.threads import query_threads
 
 Weighting = Literal["sif", "mean"]
 _SMOOTHING = 1e-3
@@ -74,14 +73,14 @@ class Pooling:
 
     def one(self, words: list[str], index: dict[str, int]) -> Floats:
         """The vector of one text of a dense model: that of `many`, bit for bit, but sooner."""
-        table, has_vector = self._stand_ins(words, [index.get(word, -1) for word in words])
+        table, has_vector = self._word_rows(words, [index.get(word, -1) for word in words])
         return np.add.reduce(table) / np.float32(np.count_nonzero(has_vector) or 1)  # type: ignore[no-any-return]
 
     def many(self, tokens: Ints, bounds: Ints, words: list[str], index: dict[str, int]) -> Any:
         """A row for each text. `tokens` are places in `words`; `bounds` part them into texts."""
         from scipy.sparse import csr_array
 
-        table, has_vector = self._stand_ins(words, [index.get(word, -1) for word in words])
+        table, has_vector = self._word_rows(words, [index.get(word, -1) for word in words])
         sizes = np.diff(np.append(0, has_vector[tokens].cumsum())[bounds]).clip(1)
         cells = np.ones(len(tokens), np.float32), tokens, bounds
         counts, sizes = (
@@ -97,11 +96,10 @@ class Pooling:
             np.divide(counts[part] @ table, sizes[part], out=result[part])
 
         parts = balanced_spans(bounds + np.arange(len(bounds)), _TOKENS_AT_ONCE)
-        with ThreadPoolExecutor(min(len(parts), os.cpu_count() or 1) or 1) as threads:
-            list((threads.map if len(parts) > 1 else map)(pool, parts))
+        list((query_threads()[0].map if len(parts) > 1 else map)(pool, parts))
         return result
 
-    def _stand_ins(self, words: list[str], found: list[int]) -> tuple[Any, Mask]:
+    def _word_rows(self, words: list[str], found: list[int]) -> tuple[Any, Mask]:
         """A row for each word, and whether it has a vector."""
         rows = np.array(found, np.intp)
         table, has_vector = self._rows(rows), rows >= 0

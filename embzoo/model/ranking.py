@@ -20,16 +20,16 @@ def best_scores(
     for start in range(0, size, step):
         scores = score(slice(start, start + step))
         # Few scores beat the worst that is kept, so one comparison disposes of nearly all.
-        hopeful = scores > values[:, -1:] if start else None
-        if hopeful is None or np.count_nonzero(hopeful) > 8 * values.size:
+        promising = scores > values[:, -1:] if start else None
+        if promising is None or np.count_nonzero(promising) > 8 * values.size:
             cut = max(scores.shape[1] - count, 0)
-            hopeful = scores >= np.partition(scores, cut)[:, cut, None]
-        asker, column = np.divmod(np.flatnonzero(hopeful), scores.shape[1])
-        found = np.concatenate([values.ravel(), scores[asker, column]])
+            promising = scores >= np.partition(scores, cut)[:, cut, None]
+        query, column = np.divmod(np.flatnonzero(promising), scores.shape[1])
+        found = np.concatenate([values.ravel(), scores[query, column]])
         where = np.concatenate([places.ravel(), start + column])
-        asker = np.concatenate([np.repeat(np.arange(queries), values.shape[1]), asker])
-        order = np.argsort(_sort_keys(asker, found), kind="stable")
-        kept = order[np.searchsorted(asker[order], np.arange(queries))[:, None] + np.arange(count)]
+        query = np.concatenate([np.repeat(np.arange(queries), values.shape[1]), query])
+        order = np.argsort(_sort_keys(query, found), kind="stable")
+        kept = order[np.searchsorted(query[order], np.arange(queries))[:, None] + np.arange(count)]
         places, values = where[kept], found[kept]
     return places, values
 

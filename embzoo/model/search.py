@@ -4,20 +4,18 @@ The first pass is bound by memory, so after some queries a large model reads an 
 Cauchy-Schwarz, a cosine is then off by at most the lengths of the two rounding errors.
 """
 
-import os
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 
 from embzoo.arrays import Floats, Ints
 from embzoo.artifacts.embedding import reciprocal, row_norms
 from embzoo.runtime.job import spans
+from embzoo.runtime.threads import query_threads
 
 _QUERIES_BEFORE_QUANTIZING = 20
 _VALUES_PER_THREAD = 1 << 21
 """Fewer than twice as many stay in the processor's cache, and are not worth quantizing."""
-_MOST_THREADS = 16
 _ROUNDING = 1e-4
 _BLOCKS_PER_ANSWER = 4
 _GATHERING_COST = 24
@@ -44,9 +42,9 @@ class Search:
                 bounds *= self._inverse_norms[first:last]
             if pool is not None and len(pool) < len(bounds):
                 bounds = bounds[pool - first]
-            leads = _leads(bounds, count)
-            own = leads if pool is None else pool[leads]
-            reached = self._exact(query, own) if is_rough else bounds[leads]
+            maxima = _block_maxima(bounds, count)
+            own = maxima if pool is None else pool[maxima]
+            reached = self._exact(query, own) if is_rough else bounds[maxima]
             reached.sort()
             (places,) = (bounds >= reached[-count] - slack).nonzero()
             rows = places if pool is None else pool[places]
@@ -80,7 +78,7 @@ class Search:
             out *= step[0]
             out += errors[rows]
 
-        pool, cores = _threads(os.getpid())
+        pool, cores = query_threads()
         own, *others = spans(len(bounds), -(-len(bounds) // min(threads, cores)))
         running = [pool.submit(fill, *span) for span in others]
         fill(*own)
@@ -98,11 +96,11 @@ class Search:
 
 def highest(scores: Floats, count: int) -> Ints:
     """The places of the highest scores. Of equal ones, the earlier comes first."""
-    (places,) = (scores >= np.sort(scores[_leads(scores, count)])[-count]).nonzero()
+    (places,) = (scores >= np.sort(scores[_block_maxima(scores, count)])[-count]).nonzero()
     return places[(-scores[places]).argsort(kind="stable")[:count]]  # type: ignore[no-any-return]
 
 
-def _leads(scores: Floats, count: int) -> Ints:
+def _block_maxima(scores: Floats, count: int) -> Ints:
     """The place of each block's best, which the highest scores must reach."""
     width = len(scores) // (_BLOCKS_PER_ANSWER * count) or 1
     end = len(scores) // width * width
@@ -116,11 +114,3 @@ def _quantize(vectors: Floats) -> tuple[Ints, Floats, Floats]:
     codes = np.zeros((size, width + -width % _CODES_PER_REGISTER), np.int8)
     codes[:, :width] = rounded
     return codes, steps, row_norms(vectors - rounded * steps[:, None])
-
-
-@cache
-def _threads(process: int) -> tuple[ThreadPoolExecutor, int]:
-    """For each process, since a fork leaves the threads behind."""
-    from embzoo.runtime.resources import available_threads
-
-    return ThreadPoolExecutor(cores := min(available_threads(), _MOST_THREADS)), cores

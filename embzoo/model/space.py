@@ -22,6 +22,7 @@ from embzoo.runtime.job import spans
 Neighbours = list[tuple[str, float]]
 Objective = Literal["3cosadd", "3cosmul"]
 COSMUL_EPSILON = 1e-3
+"""Keeps 3CosMul from dividing by zero: Levy, Goldberg and Dagan's value."""
 
 _FEW_QUERIES = 3
 """For so few, BLAS would spend longer on packing the matrix than on the products."""
@@ -216,14 +217,10 @@ class Space(Lookup):
         given = [str(item) if isinstance(item, Integral) else item for item in as_terms(items)]
         known: list[Any] = self._known(given, "items")
         scores, names = self.recommender.scores([self.rows(known)]), self.recommender.items
-        places, values = best_scores(
-            lambda part: scores[:, part],
-            1,
-            len(names),
-            min(topn + len(known), len(names)),
-            len(names),
+        places = highest(scores[0], min(topn + len(known), len(names)))
+        ranked = zip(
+            map(names.__getitem__, places.tolist()), scores[0, places].tolist(), strict=True
         )
-        ranked = zip(map(names.__getitem__, places[0].tolist()), values[0].tolist(), strict=True)
         return [pair for pair in ranked if not (exclude_given and pair[0] in known)][:topn]
 
     @cached_property

@@ -35,7 +35,7 @@ def suited_to(parent: Model, plan: Plan, catalog: Catalog) -> Plan:
             faults.append(f"has {width} dimensions, not {method.values['d']}")
     own = next(stage for stage in stages if isinstance(stage, Tokenizer))
     for record in embedding.text_stages[:1]:
-        stages[stages.index(own)] = theirs = catalog.stage(record["name"])(**record["options"])
+        stages[stages.index(own)] = theirs = catalog.instance(record)
         if theirs != own:
             faults.append(f"was tokenized by {spell(theirs)}, not by {spell(own)}")
     if faults:

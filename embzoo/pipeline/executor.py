@@ -14,7 +14,7 @@ from embzoo.errors import ClusterError
 from embzoo.model.manifest import StepRecord
 from embzoo.pipeline.cache import Cache, Trace
 from embzoo.pipeline.validation import blamed
-from embzoo.registry.home import clear_debris, scratch_folder
+from embzoo.registry.home import remove_stale_files, scratch_folder
 from embzoo.registry.registry import Registry
 from embzoo.runtime.job import Job, Listener, NoteRecorder, derive_long_seed
 from embzoo.runtime.resources import open_job
@@ -123,7 +123,7 @@ class Executor:
         """A node without a key for documents that are at hand, as `read_text_of` has them."""
         source = Node(None, lambda steps: documents, (), type(documents), local=True)
         self._held[source] = Result(documents, {})
-        return Node(None, _same, (source,))
+        return Node(None, identity, (source,))
 
     def charge(self, trace: Trace) -> list[StepRecord]:
         """The steps for a manifest. Of several models that share a step, the first pays for it."""
@@ -133,9 +133,9 @@ class Executor:
 
     def quiet(self) -> "Executor":
         """The same executor, but telling the listener nothing."""
-        twin = copy(self)
-        twin.job = replace(self.job, listener=Listener())
-        return twin
+        silent = copy(self)
+        silent.job = replace(self.job, listener=Listener())
+        return silent
 
     def _stored(self, node: Node) -> Result | None:
         if held := self._held.get(node.key or node):
@@ -179,11 +179,11 @@ def open_executor(
     listener: Listener | None = None,
 ) -> Iterator[Executor]:
     with scratch_folder(registry.home) as path, open_job(path, threads, memory, listener) as job:
-        clear_debris(registry.home)
+        remove_stale_files(registry.home)
         yield Executor(registry, job, cache)
 
 
-def _same(steps: Steps, value: Any) -> Any:
+def identity(steps: Steps, value: Any) -> Any:
     return value
 
 

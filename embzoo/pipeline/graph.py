@@ -1,7 +1,6 @@
 """Lays out builds as graphs of nodes, and gives each node its key."""
 
 import os
-import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
@@ -36,9 +35,9 @@ from embzoo.model.manifest import ID_LENGTH, Manifest, StageRecord
 from embzoo.model.model import Model
 from embzoo.pipeline import operations
 from embzoo.pipeline.cache import Trace
-from embzoo.pipeline.executor import Executor, Node, last_facts
+from embzoo.pipeline.executor import Executor, Node, identity, last_facts
 from embzoo.pipeline.recipe import Binder, Bound, Recipe, spec_of
-from embzoo.spec.grammar import spell
+from embzoo.spec.grammar import spell, without_stage
 from embzoo.spec.plan import Plan, plan_postprocessors
 
 _MOST_RELATIVE_PATHS = 1000
@@ -99,7 +98,7 @@ def read_text_of(source: Source, executor: Executor) -> Text:
         node = Node(key, partial(operations.select, where), (node,), Documents, local=True)
     trace = executor.describe(node)
     facts = {k: v for steps in trace.values() for step in steps for k, v in step["facts"].items()}
-    content = Node(facts["sha256"], operations.identity, (node,))
+    content = Node(facts["sha256"], identity, (node,))
     if key is None and executor.cache.enabled:  # it cannot be read again, and studies need it
         key = key_of("text", facts["sha256"])
         executor.cache.store(key, Documents, executor.run(node).value, trace, executor.job)
@@ -236,14 +235,15 @@ def _inherit(
         if earlier["kind"] == PostProcessor.kind:
             declared = _declaration(earlier["name"], catalog)
             spent_by = dict.fromkeys(declared.spends, earlier["name"]) | spent_by
-            rival = next((p for p in posts if p.slot and p.slot == declared.slot), None)
-            if rival is not None and rival.spends:
+            same_slot = next((p for p in posts if p.slot and p.slot == declared.slot), None)
+            if same_slot is not None and same_slot.spends:
                 raise SpecError(
-                    f"The model {parent.id} has had {earlier['name']}, so {spell(rival)} would set "
-                    f"the {rival.slot} twice. Leave it out, or start from a model without it."
+                    f"The model {parent.id} has had {earlier['name']}, so {spell(same_slot)} "
+                    "would set "
+                    f"the {same_slot.slot} twice. Leave it out, or start from a model without it."
                 )
-            if rival is not None and earlier is parent.manifest["stages"][-1]:
-                spec = _without(spec, earlier["name"])
+            if same_slot is not None and earlier is parent.manifest["stages"][-1]:
+                spec = without_stage(spec, earlier["name"])
                 continue
         stages.append(earlier)
     for post in posts:
@@ -260,11 +260,6 @@ def _declaration(name: str, catalog: Catalog) -> type[PostProcessor]:
     """The stage of that name; the role's defaults stand in for one that is no longer installed."""
     found = (s for s in catalog.stages if s.name == name and issubclass(s, PostProcessor))
     return next(found, PostProcessor)
-
-
-def _without(spec: str, name: str) -> str:
-    """A canonical spec less the stage of that name."""
-    return re.sub(rf"\|{re.escape(name)}(?![a-z_+])[^|]*", "", spec)
 
 
 def lay_out_import(
@@ -287,7 +282,7 @@ def lay_out_import(
         "device": "cpu",
         "backend": "numpy",
     }
-    return Build(Node(content_key(embedding), operations.identity, (node,)), origin, trace)
+    return Build(Node(content_key(embedding), identity, (node,)), origin, trace)
 
 
 def resampled(text: Node, chosen: Callable[[Documents], Ints]) -> Text:

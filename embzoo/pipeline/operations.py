@@ -60,10 +60,6 @@ _TOKENS_REPEATED = 500
 _WORDS_MAPPED = 20_000
 
 
-def identity(steps: Steps, value: Any) -> Any:
-    return value
-
-
 def stored(source: Path | Embedding, steps: Steps) -> Embedding:
     return Model(source).embedding if isinstance(source, Path) else source
 

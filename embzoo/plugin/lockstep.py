@@ -1,7 +1,7 @@
 """Threads that work through the phases of one kernel together, without returning to Python.
 
-Each phase is cut in tasks. A thread takes its own task, then any that
-is still unclaimed, so one that the system has descheduled does not hold up the others.
+Each phase is cut in tasks. A thread takes its own task, then any that is still unclaimed, so one
+that the system has descheduled does not hold up the others.
 """
 
 import os
@@ -18,8 +18,8 @@ from embzoo.runtime.kernels import element_pointer, intrinsic, lean_inline
 from embzoo.runtime.scratch import aligned_zeros
 
 __all__ = ["claim_task", "finish_task", "run_together", "specialised"]
-_APART = 16
-"""Counters lie this far apart, so that no two task a cache line."""
+_COUNTER_STRIDE = 16
+"""Counters lie this far apart, so that no two share a cache line."""
 _SPINS_BEFORE_STEALING = 1000
 _SPINS_BEFORE_YIELDING = 100_000
 _yield_processor = types.ExternalFunction(
@@ -34,7 +34,7 @@ def specialised(function: Any, arguments: tuple[Any, ...]) -> Callable[..., None
 
 def run_together(work: Callable[[int, Ints], object], threads: int, tasks: int, job: Job) -> None:
     """Call `work(thread, counters)` on `threads` of the job's threads."""
-    counters = aligned_zeros(((tasks + 1) * _APART,), np.int64)
+    counters = aligned_zeros(((tasks + 1) * _COUNTER_STRIDE,), np.int64)
     job.each(lambda thread: work(thread, counters), range(threads))
 
 
@@ -62,10 +62,10 @@ def _update(_: Any, operation: Any, counters: Any, index: Any, value: Any) -> An
 def claim_task(counters: Ints, phase: int, thread: int, tasks: int) -> int:
     """A task of the phase to work on, or −1 once all its tasks are finished."""
     spins = 0
-    while _read(counters, tasks * _APART) < (phase + 1) * tasks:
+    while _read(counters, tasks * _COUNTER_STRIDE) < (phase + 1) * tasks:
         task = thread if spins < _SPINS_BEFORE_STEALING else spins % tasks
-        unclaimed = _read(counters, task * _APART) == phase
-        if unclaimed and _update("max", counters, task * _APART, phase + 1) == phase:
+        unclaimed = _read(counters, task * _COUNTER_STRIDE) == phase
+        if unclaimed and _update("max", counters, task * _COUNTER_STRIDE, phase + 1) == phase:
             return task
         spins += 1
         if spins > _SPINS_BEFORE_YIELDING:
@@ -75,4 +75,4 @@ def claim_task(counters: Ints, phase: int, thread: int, tasks: int) -> int:
 
 @lean_inline
 def finish_task(counters: Ints, tasks: int) -> None:
-    _update("add", counters, tasks * _APART, 1)
+    _update("add", counters, tasks * _COUNTER_STRIDE, 1)

@@ -4,8 +4,10 @@ from embzoo.evaluation.setfile import MAX_TITLE_ROWS, Line, Row, SetFile, find_c
 from embzoo.evaluation.task import UNKNOWN, CorpusTask, Items, NamedSet, Task, Vocabulary
 from embzoo.model.pooling import sif_weights
 from embzoo.model.recommending import Recommender, recency
+from embzoo.model.space import COSMUL_EPSILON
 
 __all__ = [
+    "COSMUL_EPSILON",
     "MAX_TITLE_ROWS",
     "UNKNOWN",
     "CorpusTask",

@@ -72,8 +72,8 @@ def train(trainer: Trainer, stage: str, epochs: int, rate: float, job: Job) -> N
             raise _diverged(stage, number, rate)
         losses.append(loss / (examples or 1))
         epoch_seconds.append(round(time.monotonic() - epoch_began, 3))
-        allowance = (time.monotonic() - saved) * _CHECKPOINT_BYTES_PER_SECOND
-        if checkpoint and number + 1 < epochs and trainer.state_bytes <= allowance:
+        affordable = (time.monotonic() - saved) * _CHECKPOINT_BYTES_PER_SECOND
+        if checkpoint and number + 1 < epochs and trainer.state_bytes <= affordable:
             _save(trainer, losses, checkpoint)
             saved = time.monotonic()
     job.facts.update(loss=losses, epoch_seconds=epoch_seconds)

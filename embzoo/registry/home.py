@@ -12,7 +12,7 @@ from pathlib import Path
 from unicodedata import normalize
 
 from embzoo.errors import RegistryError
-from embzoo.model.folder import MANIFEST, MODELS, WORDS, read_plain
+from embzoo.model.folder import MANIFEST, MODELS, WORDS, read_plain, write_durably
 from embzoo.model.manifest import ID_LENGTH, ID_PATTERN
 
 NAMES, TAGS, SCORES, CACHE, TMP = "names", "tags", "scores", "cache", "tmp"
@@ -250,14 +250,14 @@ def try_lock(path: Path, blocking: bool = False, tidy: bool = True) -> Iterator[
 
 @contextmanager
 def changing(home: Path) -> Iterator[None]:
-    """Take the turn to add, remove or label a model. Readers never wait for it."""
+    """Hold the lock to add, remove or label a model. Readers never wait for it."""
     refuse_change(home)
     with writing(home), locked(home / TMP / "registry"):
         yield
 
 
 def scratch_path(home: Path) -> Path:
-    """An unused path that counts as debris unless it is locked."""
+    """An unused path that counts as stale unless it is locked."""
     return home / TMP / uuid.uuid4().hex
 
 
@@ -265,7 +265,7 @@ def scratch_path(home: Path) -> Path:
 def scratch_folder(home: Path) -> Iterator[Path]:
     """A folder for work in progress, on the home's file system so that a rename publishes it.
 
-    It is locked while in use, which is how `clear_debris` tells it from one left by a crash.
+    It is locked while in use, which is how `remove_stale_files` tells it from one left by a crash.
     """
     folder = scratch_path(home)
     with writing(home), locked(folder):
@@ -285,7 +285,7 @@ def lock_files(home: Path) -> list[Path]:
     return [Path(entry) for entry in entries if _LOCK.fullmatch(entry.name)]
 
 
-def clear_debris(home: Path) -> None:
+def remove_stale_files(home: Path) -> None:
     """Delete the scratch folders and locks of processes that have died."""
     for path in scratch_folders(home) + lock_files(home):
         with suppress(OSError), try_lock(path) as free:
@@ -296,10 +296,7 @@ def clear_debris(home: Path) -> None:
 def write_atomically(home: Path, path: Path, content: bytes) -> None:
     """Replace a small file under the home in one step."""
     with scratch_folder(home) as scratch:
-        with (scratch / path.name).open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
+        write_durably(scratch / path.name, [content])
         path.parent.mkdir(parents=True, exist_ok=True)
         (scratch / path.name).replace(path)
         sync_folder(path.parent)

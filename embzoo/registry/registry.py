@@ -302,15 +302,15 @@ class Registry:
         if children and not force:
             self._refuse_loss(ids, removing=True)
         # Only renames, so that this works on a full disk.
-        bins = {model_id: scratch_path(self.home) for model_id in ids}
+        moved_to = {model_id: scratch_path(self.home) for model_id in ids}
         with changing(self.home):
-            for model_id, path in bins.items():
+            for model_id, path in moved_to.items():
                 with suppress(FileNotFoundError):
                     self.folder(model_id).rename(path)
             for path, model_id in attachments(self.home).items():
-                if model_id in bins:
+                if model_id in moved_to:
                     path.unlink(missing_ok=True)
-        for path in bins.values():
+        for path in moved_to.values():
             delete(path)
         if staying := [child for child in children if child not in ids]:
             warn(f"Children stay. To remove them too: embzoo rm {' '.join(staying)}")
@@ -331,7 +331,7 @@ class Registry:
         refuse_loss(self.home, ids, removing)
 
     def gc(self, *, keep: int | str = 0, dry_run: bool = False) -> Collected:
-        """Delete debris, what removed models left, and the cache but for `keep`. Never a model."""
+        """Delete what crashes and removals left, and the cache but for `keep`. Never a model."""
         from embzoo.runtime.resources import parse_size
 
         with writing(self.home):

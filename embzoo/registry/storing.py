@@ -28,10 +28,10 @@ from embzoo.registry.home import (
     attachments,
     changing,
     children,
-    clear_debris,
     delete,
     is_locked,
     lock_files,
+    remove_stale_files,
     scratch_folders,
     sync_folder,
     try_lock,
@@ -152,7 +152,7 @@ def collect(home: Path, keep: int, dry_run: bool) -> Collected:
     garbage = [item for item in scratch if item not in running]
     garbage += _measure("locks", [path for path in lock_files(home) if not is_locked(path)])
     if not dry_run:
-        clear_debris(home)
+        remove_stale_files(home)
     # Builds that run side by side share stages, and nothing tells which they will ask for next.
     since = min((item.used for item in running), default=time.time()) - _RECENT_SECONDS
     spared = sum(entry.bytes for entry in entries if running and entry.used >= since)

@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from embzoo.errors import BuildError
 from embzoo.runtime.job import MIN_MEMORY, OPEN_LISTENERS, Job, Listener, WarningListener
+from embzoo.runtime.threads import available_threads
 
 MAX_THREADS = 1024
 DEFAULT_MEMORY_SHARE = 0.75
@@ -36,11 +37,6 @@ def check_budget(memory: int | str | None) -> None:
             f"A memory budget of {parse_size(memory):,} bytes is too small for any build. "
             f"Give --memory at least {MIN_MEMORY >> 20}M, with its unit, as in 4G."
         )
-
-
-def available_threads() -> int:
-    affinity = getattr(os, "sched_getaffinity", None)
-    return len(affinity(0)) if affinity else os.cpu_count() or 1
 
 
 class _SerialBlas:

@@ -172,5 +172,10 @@ def split_stages(spec: str) -> list[str]:
     return [stage.strip() for stage in stages if stage.strip()]
 
 
+def without_stage(spec: str, name: str) -> str:
+    is_named = re.compile(rf"{re.escape(name)}(?![a-z_+])", _FLAGS).match
+    return "|".join(stage for stage in split_stages(spec) if not is_named(stage))
+
+
 def _without_empty_stages(spec: str) -> str:
     return "|".join(split_stages(spec))

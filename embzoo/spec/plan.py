@@ -12,7 +12,7 @@ from embzoo.contracts.declarations import STAGE_NAME
 from embzoo.contracts.roles import Contexts, CorpusStage, Factorizer, Initialization, PostProcessor
 from embzoo.contracts.stage import AUTO, CorpusSize, Form, Stage, Value
 from embzoo.errors import SpecError, did_you_mean
-from embzoo.spec.grammar import OMIT, Term, parse, spell
+from embzoo.spec.grammar import OMIT, Term, parse, spell, without_stage
 
 Input = Literal["text", "tokens"]
 _PART_NAMES: dict[Part, str] = {
@@ -56,7 +56,7 @@ def plan(spec: str, *, input: Input = "text", catalog: Catalog | None = None) ->
     written, inherited, omitted = resolve_fully(spec, catalog)
     if not written:
         raise SpecError("The spec is empty. Name at least one stage, or use @default.")
-    _refuse_rivals(written)
+    _refuse_conflicts(written)
     while True:
         stages, implied = _completed(written, input, catalog)
         factorizer = next(stage for stage in stages if isinstance(stage, Factorizer))
@@ -115,7 +115,7 @@ def plan_postprocessors(
                 f"{stage.name} is no post-processor, so it cannot change finished vectors. "
                 "Use it with `embzoo build`."
             )
-    _refuse_rivals(written)
+    _refuse_conflicts(written)
     posts = [stage for stage in _simplify(written, catalog) if isinstance(stage, PostProcessor)]
     if unmet := _unmet_needs(posts, parts, "the model"):
         raise SpecError(f"{unmet[0][1]} Leave it out, or build again with it in the spec.")
@@ -125,7 +125,7 @@ def plan_postprocessors(
 def _refuse_start(stages: list[Stage], factorizer: Factorizer, spec: str) -> None:
     start = next((stage for stage in stages if isinstance(stage, Initialization)), None)
     if start is not None and not factorizer.continues:
-        rest = re.sub(rf"(?i)(^|\|)\s*{start.name}-(\[[^]]*\]|[^|])*", "", spec).strip("| ")
+        rest = without_stage(spec, start.name)
         raise SpecError(
             f"{factorizer.name} cannot start from a model. Build on all the text, old and new, "
             f'with "{rest or factorizer.name}|align-model=[{start.model}]", or train on: '
@@ -133,7 +133,7 @@ def _refuse_start(stages: list[Stage], factorizer: Factorizer, spec: str) -> Non
         )
 
 
-def _refuse_rivals(stages: Iterable[Stage]) -> None:
+def _refuse_conflicts(stages: Iterable[Stage]) -> None:
     seen: dict[str, Stage] = {}
     for stage in stages:
         if stage.slot in seen:
@@ -339,12 +339,12 @@ def _override(preset: list[Stage], written: list[Stage]) -> list[Stage]:
     merged: list[Stage] = []
     orphaned: set[str] = set()
     for stage in preset:
-        rival = next((other for other in pending if _place(other) == _place(stage)), None)
-        if rival is not None:
-            pending.remove(rival)
-            merged.append(rival)
-            if isinstance(stage, Factorizer) and isinstance(rival, Factorizer):
-                orphaned = set(stage.implies) - set(rival.implies)
+        same_slot = next((other for other in pending if _place(other) == _place(stage)), None)
+        if same_slot is not None:
+            pending.remove(same_slot)
+            merged.append(same_slot)
+            if isinstance(stage, Factorizer) and isinstance(same_slot, Factorizer):
+                orphaned = set(stage.implies) - set(same_slot.implies)
         elif stage.name not in orphaned:
             merged.append(stage)
     for stage in pending:

@@ -7,6 +7,7 @@ import tempfile
 import zipfile
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Unpack
 
@@ -15,7 +16,7 @@ import msgspec
 from embzoo.artifacts.documents import Documents
 from embzoo.errors import RegistryError, warn
 from embzoo.io.files import zip_members
-from embzoo.model.folder import MANIFEST, MODELS, check_files
+from embzoo.model.folder import MANIFEST, MODELS, check_files, write_durably
 from embzoo.model.model import Model
 from embzoo.registry.home import (
     LATEST,
@@ -117,10 +118,8 @@ def _copy_model(model: Model, target: Registry) -> None:
         with scratch_folder(target.home) as scratch:
             (draft := scratch / "model").mkdir()
             for name in names:
-                with (model.folder / name).open("rb") as source, (draft / name).open("wb") as file:
-                    shutil.copyfileobj(source, file)
-                    file.flush()
-                    os.fsync(file.fileno())
+                with (model.folder / name).open("rb") as source:
+                    write_durably(draft / name, iter(partial(source.read, 1 << 20), b""))
             sync_folder(draft)
             target.adopt(draft, model.id)
     if model.home is None:

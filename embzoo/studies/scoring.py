@@ -5,19 +5,20 @@ from typing import Unpack
 
 from embzoo.artifacts.documents import Documents
 from embzoo.contracts.catalog import installed
-from embzoo.contracts.roles import Tokenizer, Withholding
+from embzoo.contracts.roles import Withholding
 from embzoo.contracts.stage import Stage
 from embzoo.corpus.sources import CorpusLike
 from embzoo.errors import QueryError
 from embzoo.evaluation.evaluate import evaluate_suite
 from embzoo.evaluation.sets import SetsLike, load_suite
 from embzoo.evaluation.task import CorpusTask, Items, Policy, PolicyOptions
+from embzoo.model.encoder import default_tokenizer
 from embzoo.model.model import Model
 from embzoo.registry.home import LATEST
 from embzoo.registry.registry import RegistryLike, load
 from embzoo.registry.scores import Score
 from embzoo.runtime.job import Job
-from embzoo.spec.plan import plan, resolve
+from embzoo.spec.plan import resolve
 
 
 def evaluate(
@@ -70,5 +71,4 @@ def shared_holdout(task: CorpusTask, specs: Iterable[Sequence[Stage]]) -> Withho
 
 def withheld_items(task: CorpusTask, stage: Withholding, documents: Documents, job: Job) -> Items:
     """They depend on no model's spec."""
-    tokenizer = next(stage for stage in plan("@default").stages if isinstance(stage, Tokenizer))
-    return task.items(documents.corpus.with_job(job), stage, tokenizer, job)
+    return task.items(documents.corpus.with_job(job), stage, default_tokenizer(), job)

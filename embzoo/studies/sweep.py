@@ -1,7 +1,6 @@
 """Builds and scores every spec of a grid, sharing all the work that they have in common."""
 
 import os
-import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -26,7 +25,7 @@ from embzoo.pipeline.recipe import Binder, Recipe, make_recipe
 from embzoo.registry.registry import Registry, RegistryLike
 from embzoo.registry.scores import Score
 from embzoo.runtime.job import Listener
-from embzoo.spec.grammar import MAX_COMBINATIONS, expand, parse
+from embzoo.spec.grammar import MAX_COMBINATIONS, expand, parse, split_stages
 from embzoo.spec.plan import Input, plan, resolve
 from embzoo.studies.estimating import Work, estimate
 from embzoo.studies.scoring import shared_holdout, withheld_items
@@ -123,11 +122,11 @@ def sweep(
                 sets, withheld=lambda t: withheld_items(t, holdouts[t.name], documents, job)
             )
         if dry_run:
-            surveyed = [(b, _survey(home, b, suite, keep_vectors)) for g in groups for b in g]
+            planned = [(b, _stored_run(home, b, suite, keep_vectors)) for g in groups for b in g]
             work = estimate(
-                executor, [b for b, run in surveyed if run.status == "planned"], keep_vectors
+                executor, [b for b, run in planned if run.status == "planned"], keep_vectors
             )
-            return Sweep([run for _, run in surveyed] + failed, skipped, work)
+            return Sweep([run for _, run in planned] + failed, skipped, work)
         runs = _ranked(_run_groups(executor, groups, suite, keep_vectors), suite, executor)
         kept = (home.stored(run.id) for run in reversed(runs))
         if (newest := next((model for model in kept if model is not None), None)) is not None:
@@ -143,8 +142,7 @@ def _best(runs: list[Run], typed: dict[str, str]) -> str | None:
             scores.setdefault(typed.get(run.id, run.spec), []).append(run.score)
     best = max(scores, key=lambda spec: np.mean(scores[spec]), default="")
     withholding = {stage.name for stage in installed().stages if issubclass(stage, Withholding)}
-    terms = re.findall(r"(?:\[[^]]*\]|[^|])+", best)
-    return "|".join(t for t in terms if t.strip() and parse(t)[0].name not in withholding) or None
+    return "|".join(t for t in split_stages(best) if parse(t)[0].name not in withholding) or None
 
 
 def _grouped(
@@ -175,8 +173,8 @@ def _run_groups(
     executor: Executor, groups: list[list[Build]], suite: Suite, keep_vectors: bool
 ) -> list[Run]:
     """Run the groups that have work left, and keep the cache within its cap meanwhile."""
-    survey = partial(_survey, executor.registry, suite=suite, keep_vectors=keep_vectors)
-    runs = [list(map(survey, group)) for group in groups]
+    stored_run = partial(_stored_run, executor.registry, suite=suite, keep_vectors=keep_vectors)
+    runs = [list(map(stored_run, group)) for group in groups]
     pending = [at for at, some in enumerate(runs) if any(run.status == "planned" for run in some)]
     # Groups on a cluster run at the same time, so none may lose a stage to the end of another.
     needed = Counter(n.key for at in pending for n in groups[at][0].shared if executor.concurrent)
@@ -188,7 +186,7 @@ def _run_groups(
             executor.job.listener.noted(f"Failed {group[0].origin['spec_as_typed']}: {error}")
             outcome = [
                 r if r.status == "reused" else replace(r, status="failed", error=error)
-                for r in map(survey, group)
+                for r in map(stored_run, group)
             ]
         runs[pending[index]] = outcome
         needed -= Counter(node.key for node in group[0].shared)
@@ -205,7 +203,7 @@ def _run_group(
         f"{place} {builds[0].origin['spec_as_typed']}, seed {builds[0].origin['seed']}"
     )
     for build in builds:
-        run = _survey(executor.registry, build, suite, keep_vectors)
+        run = _stored_run(executor.registry, build, suite, keep_vectors)
         if run.status == "planned" and shared_failure:
             run = replace(run, status="failed", error=shared_failure)
         elif run.status == "planned":
@@ -223,7 +221,7 @@ def _run_group(
     return runs
 
 
-def _survey(registry: Registry, build: Build, suite: Suite, keep_vectors: bool) -> Run:
+def _stored_run(registry: Registry, build: Build, suite: Suite, keep_vectors: bool) -> Run:
     """A build's run: `reused` if nothing is left to do, else `planned`."""
     run = Run(build.id, build.origin["spec"], build.origin["seed"])
     scores = stored_scores(registry.home, build.id, suite) if build.id in registry else None

@@ -220,7 +220,7 @@ class Usage:
 
     def _occurrences(self, ids: Sequence[int]) -> Iterator[list[tuple[int, Ints]]]:
         """Batches of words, in rising order, with their positions."""
-        from embzoo.studies.usage_kernels import gather
+        from embzoo.artifacts.kernels import index_positions
 
         counts = self.corpus.counts
         is_range = isinstance(ids, range)
@@ -229,7 +229,7 @@ class Usage:
         for first, last in balanced_spans(offsets, load) if is_range else ((i, i + 1) for i in ids):
             starts = np.concatenate([[0], np.cumsum(counts[first:last])])
             positions = np.empty(starts[-1], np.int64)
-            gather(self.corpus.tokens, first, starts[:-1].copy(), positions)
+            index_positions(self.corpus.tokens, 0, first, starts[:-1].copy(), positions)
             for a, b in spans(last - first, _WORDS_PER_TASK):
                 yield [(first + i, positions[starts[i] : starts[i + 1]]) for i in range(a, b)]
 

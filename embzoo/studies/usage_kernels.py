@@ -5,20 +5,10 @@ import numpy as np
 from embzoo.arrays import Floats, Ints
 from embzoo.artifacts.marks import LINE_END
 from embzoo.plugin.simd import fma, full, load, store, total
-from embzoo.runtime.kernels import kernel, lean_kernel, prefetch, random_bits
+from embzoo.runtime.kernels import kernel, prefetch, random_bits
 
 LANES = 64
 REACH = 5
-
-
-@lean_kernel
-def gather(tokens: Ints, first: int, places: Ints, positions: Ints) -> None:
-    """Write the positions of the words from `first` on, each word's from its entry of `places`."""
-    for at in range(len(tokens)):
-        word = tokens[at] - first
-        if 0 <= word < len(places):
-            positions[places[word]] = at
-            places[word] += 1
 
 
 @kernel
@@ -125,20 +115,20 @@ def centre(
 def permute(
     sums: Floats, counts: Floats, sizes: Ints, seed: int, start: int, stop: int, wanted: int
 ) -> tuple[int, int, float, float]:
-    """Deal the rows out to groups of `sizes` at random, until `wanted` deals reach the observed.
+    """Permute the rows among groups of `sizes`, until `wanted` permutations reach the observed.
 
     The rows of `sums` add up to zero, and stand in the order of the groups, so the last group's
-    sum follows from the others'. The statistic is Σ ‖a group's sum‖² / its count. Gives the deals
-    made in all, those that reached it, the observed squared distance between the groups' means,
-    and the sum of those of the deals.
+    sum follows from the others'. The statistic is Σ ‖a group's sum‖² / its count. Gives the
+    permutations made in all, those that reached it, the observed squared distance between the
+    groups' means, and the sum of those under the permutations.
     """
     rows, width = sums.shape
-    order, dealt, everything = np.arange(rows), rows - sizes[-1], counts.sum()
+    order, shuffled, everything = np.arange(rows), rows - sizes[-1], counts.sum()
     rest = np.empty(width, np.float32)
     reached, observed, distance, distances = 0, 0.0, 0.0, 0.0
-    for deal in range(start - 1, stop):
-        for at in range(dealt if deal >= start else 0):
-            bits = random_bits(seed, deal * rows + at) >> np.uint64(32)
+    for permutation in range(start - 1, stop):
+        for at in range(shuffled if permutation >= start else 0):
+            bits = random_bits(seed, permutation * rows + at) >> np.uint64(32)
             other = at + np.int64(bits * np.uint64(rows - at) >> np.uint64(32))
             order[at], order[other] = order[other], order[at]
         rest[:] = 0
@@ -160,11 +150,11 @@ def permute(
             lanes = fma(load(rest, column, LANES), load(rest, column, LANES), lanes)
         statistic += total(lanes) / max(left, 1)
         squared = 2 * statistic / max(everything - (squares + left**2) / everything, 1)
-        if deal < start:
+        if permutation < start:
             observed, distance = statistic * (1 - 1e-5), squared
             continue
         distances += squared
         reached += statistic >= observed
         if reached >= wanted:
-            return deal + 1, reached, distance, distances
+            return permutation + 1, reached, distance, distances
     return stop, reached, distance, distances

@@ -9,12 +9,16 @@ import numpy as np
 from embzoo.arrays import Floats
 from embzoo.errors import QueryError, did_you_mean
 from embzoo.evaluation.evaluate import MEAN
-from embzoo.evaluation.outcomes import BATCHES, TOO_FEW_REMEDY, Outcome, PooledItems
+from embzoo.evaluation.outcomes import (
+    BATCHES,
+    TOO_FEW_REMEDY,
+    UNEVEN_COVERAGE,
+    Outcome,
+    PooledItems,
+)
 from embzoo.hashing import key_of
 from embzoo.model.manifest import Manifest
 from embzoo.registry.listing import corpus_label
-
-_NARROW = 0.9
 
 
 @dataclass(frozen=True)
@@ -166,7 +170,7 @@ def _coverage_notes(compared: dict[str, ComparedSet]) -> list[str]:
     uneven = [
         name
         for name, one in compared.items()
-        if one.enough and min(map(one.coverage_of, one.outcomes)) < _NARROW * one.coverage
+        if one.enough and min(map(one.coverage_of, one.outcomes)) < UNEVEN_COVERAGE * one.coverage
     ]
     if uneven:
         notes.append(

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from itertools import takewhile
 from typing import Any, NamedTuple
 
-from embzoo.display import PValue, csv_text
+from embzoo.display import csv_text, p_value
 from embzoo.spec.grammar import split_stages
 from embzoo.studies.report.tuning import Best, Difference, Gain
 
@@ -87,17 +87,13 @@ def difference_table(comparison: Comparison, measure: str) -> ReportTable:
                 t.other,
                 t.difference,
                 _range(t.interval),
-                *map(_p_value, (t.p, t.p_holm)),
+                *map(p_value, (t.p, t.p_holm)),
                 _verdict(t),
             ]
             for t in comparison.tests
             if t.measure == measure
         ],
     )
-
-
-def _p_value(p: float | None) -> PValue | None:
-    return None if p is None else PValue(p)
 
 
 def gain_table(comparison: Comparison, measure: str) -> ReportTable:

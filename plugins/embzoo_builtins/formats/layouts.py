@@ -22,7 +22,7 @@ _HEADER = re.compile(rb"(\d{1,30})[ \t]+(\d{1,30})")
 _KEY_LABEL = re.compile(rb"(?i)(word|token|term|key|item|id|index|name|label|vocab)?s?")
 _FIRST_LINE = re.compile(rb"([ \t\r\n]*)([^\r\n]*)(?:\r?\n|\r|\Z)")
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1f\x7f]")
-_STRANGERS = {
+_OTHER_FORMATS = {
     rb"(?i)<(!doctype|html|head|\?xml)": "is a web page, not vectors; download the file again",
     rb"version https://git-lfs": "is a Git LFS pointer; fetch the file with git lfs pull",
     rb"\xba\x16\x4f\x2f": "starts fastText's own model format; import its .vec file",
@@ -67,7 +67,7 @@ def find_layout(head: bytes, format: str | None, binary_name: bool) -> FileLayou
         layout = FileLayout(GLOVE, count_values(line), None, start, 1, returns_only)
         if not layout.width or re.match(rb"<!|\xff\xfe|\xfe\xff", line):
             unknown = f"is {shown(line)}, neither a header (rows, dimensions) nor a key and numbers"
-            known = (what for mark, what in _STRANGERS.items() if re.match(mark, line[:2000]))
+            known = (what for mark, what in _OTHER_FORMATS.items() if re.match(mark, line[:2000]))
             raise ParseError(place, next(known, unknown))
         if format is None and DECIMAL.fullmatch(line.split()[0]):
             remedy = "put each word before its values, or give --format glove if that is the word"

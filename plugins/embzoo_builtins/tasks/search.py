@@ -10,10 +10,9 @@ import numpy as np
 
 from embzoo.plugin import Floats, Ints, Job, spans, unit
 from embzoo.plugin.kernels import kernel
-from embzoo.plugin.tasks import UNKNOWN, Vocabulary
+from embzoo.plugin.tasks import COSMUL_EPSILON, UNKNOWN, Vocabulary
 
-EPSILON = np.float32(1e-3)
-"""Keeps 3CosMul from dividing by zero: Levy, Goldberg and Dagan's value."""
+EPSILON = np.float32(COSMUL_EPSILON)
 BLOCK = 256
 _DENSE_SHARE = 0.35
 """Where more of the asked words than this have a context, a dense row is quicker than a list."""
@@ -32,12 +31,21 @@ def best_words(questions: Ints, vocabulary: Vocabulary, job: Job) -> Ints:
         rows = np.full((2, len(places)), len(vocabulary), np.int32)
         for start, stop in blocks[share :: job.threads]:
             near = cosines(start, stop)
-            _scan(near, shift, places, asked, vocabulary.leaders[start:stop], start, best, rows)
+            _scan(
+                near,
+                shift,
+                places,
+                asked,
+                vocabulary.representatives[start:stop],
+                start,
+                best,
+                rows,
+            )
         return best, rows
 
     best, rows = map(np.stack, zip(*job.map(search, range(job.threads)), strict=True))
     winners = np.where(best == best.max(axis=0), rows, len(vocabulary)).min(axis=0)
-    return np.append(vocabulary.leaders, UNKNOWN)[winners]  # type: ignore[no-any-return]
+    return np.append(vocabulary.representatives, UNKNOWN)[winners]  # type: ignore[no-any-return]
 
 
 def _dense_cosines(vocabulary: Vocabulary, asked: Ints) -> Callable[[int, int], Floats]:
@@ -93,7 +101,7 @@ def _multiply(
 
 @kernel
 def _scan(
-    near: Floats, shift: np.float32, places: Ints, asked: Ints, leaders: Ints, start: int,
+    near: Floats, shift: np.float32, places: Ints, asked: Ints, representatives: Ints, start: int,
     best: Floats, rows: Ints,
 ) -> None:  # fmt: skip
     """Update each question's best rows from a block of candidates, leaving out its own words."""
@@ -102,13 +110,17 @@ def _scan(
         a, a2, b = places[question]
         add, mul = best[0, question], best[1, question]
         better = False
-        for x in range(len(leaders)):  # without branches, so that it is vectorised
+        for x in range(len(representatives)):  # without branches, so that it is vectorised
             better |= near[a2, x] - near[a, x] + near[b, x] > add
             better |= shifted[a2, x] * shifted[b, x] / (shifted[a, x] + EPSILON) > mul
         if not better:
             continue
-        for x in range(len(leaders)):
-            if leaders[x] == asked[a] or leaders[x] == asked[a2] or leaders[x] == asked[b]:
+        for x in range(len(representatives)):
+            if (
+                representatives[x] == asked[a]
+                or representatives[x] == asked[a2]
+                or representatives[x] == asked[b]
+            ):
                 continue
             score = near[a2, x] - near[a, x] + near[b, x]
             if score > add:

@@ -30,7 +30,7 @@ _MOST_NOISE_ROWS = 128
 _SAMPLE_TOKENS = 1 << 12
 _EXAMPLES_PER_NOISE_ROW = 96
 _TOKENS_PER_UPDATE = 8
-"""Adding up a row's updates costs about as much as examples it with this many tokens."""
+"""Adding up a row's updates costs about as much as scoring it against this many tokens."""
 _MAX_TOP_NODES = 60
 """So that a branch fits in an int8."""
 
