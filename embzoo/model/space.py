@@ -1,8 +1,9 @@
 """Cosine queries over vectors, dense or sparse."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 from numbers import Integral
+from operator import mul
 from typing import Any, Literal, overload
 
 import numpy as np
@@ -47,10 +48,12 @@ class Space(Lookup):
         vectors = self.vectors if rows is None else self.vectors[rows]
         scores: Floats
         if self._dense is not None and len(queries) <= _FEW_QUERIES:
-            scores = np.empty((len(queries), len(vectors)), np.result_type(queries, vectors))
+            scores = np.empty(
+                (len(queries), len(vectors)), np.promote_types(queries.dtype, vectors.dtype)
+            )
             for start, stop in spans(len(vectors), 1 + _CELLS_PER_BATCH // 2 // vectors.shape[1]):
-                for query, out in zip(queries, scores, strict=True):
-                    np.matmul(vectors[start:stop], query, out=out[start:stop])
+                for at in range(len(queries)):
+                    np.matmul(vectors[start:stop], queries[at], out=scores[at, start:stop])
         else:
             scores = queries @ vectors.T
         scores *= self._inverse_norms if rows is None else self._inverse_norms[rows]
@@ -114,8 +117,8 @@ class Space(Lookup):
         terms, weights = map(list, zip(*weighted, strict=True))
         if topn is not None:
             return self._answer([terms], weights, topn, candidates, objective)[0]
-        units, pool = unit(self._vectors(terms)), self._candidate_rows(candidates)
-        return self._scorer(units[:, None], weights, objective, pool)(slice(0, len(self)))[0]  # type: ignore[no-any-return]
+        vectors, pool = self._vectors(terms), self._candidate_rows(candidates)
+        return self._all_scores(vectors, weights, objective, pool)
 
     def neighbours(
         self, words: Term | Iterable[Term], topn: int = 10, *, candidates: Candidates = None
@@ -232,6 +235,10 @@ class Space(Lookup):
         return reciprocal(row_norms(self.vectors))
 
     @cached_property
+    def _shifts_cosines(self) -> bool:
+        return not self.embedding.nonnegative
+
+    @cached_property
     def _search(self) -> Search:
         return Search(self.vectors, self._inverse_norms)
 
@@ -275,20 +282,22 @@ class Space(Lookup):
     ) -> Neighbours:  # fmt: skip
         """The same for one question of a dense model, with less to set up."""
         vectors = self._vectors(terms)
-        if not any(lengths := row_norms(vectors).tolist()):
+        if not np.count_nonzero(vectors):
             return []
         if objective == "3cosadd":
-            factors = [
-                weight / (length or 1) for weight, length in zip(weights, lengths, strict=True)
-            ]
-            query = np.array(factors, np.float32).dot(vectors)
-            query /= float(query.dot(query)) ** 0.5 or 1
-            rows, scores = self._search.nearest(query, pool, count)
+            rows, scores = self._search.nearest(_weighted_sum(vectors, weights), pool, count)
         else:
-            score = self._scorer(unit(vectors)[:, None], weights, objective, pool)
-            places = highest(scores := score(slice(0, len(self)))[0], count)
+            places = highest(scores := self._all_scores(vectors, weights, objective, pool), count)
             rows, scores = places if pool is None else pool[places], scores[places]
         return self._named(rows.tolist(), scores.tolist(), terms)
+
+    def _all_scores(
+        self, vectors: Floats, weights: list[float], objective: Objective, pool: Ints | None
+    ) -> Floats:
+        if objective == "3cosadd":
+            return self.cosines(_weighted_sum(vectors, weights)[None], pool)[0]  # type: ignore[no-any-return]
+        score = self._scorer(unit(vectors)[:, None], weights, objective, pool)
+        return score(slice(0, len(self)))[0]  # type: ignore[no-any-return]
 
     def _named(self, rows: list[int], scores: list[float], terms: list[Term]) -> Neighbours:
         own = {term for term in terms if isinstance(term, str)}
@@ -301,9 +310,8 @@ class Space(Lookup):
         """The scores of a slice of the pool. `units` is indexed by term, question and dimension."""
         if objective not in ("3cosadd", "3cosmul"):
             raise QueryError(f"The objective must be 3cosadd or 3cosmul, not {objective!r}.")
-        factors = np.array(weights, np.float32)[:, None, None]
-        sums, added = unit((factors * units).sum(0)), factors.ravel() > 0
-        shifted = objective == "3cosmul" and not self.embedding.nonnegative
+        if objective == "3cosadd":
+            sums = unit((np.array(weights, np.float32)[:, None, None] * units).sum(0))
 
         def score(span: slice) -> Floats:
             whole = span.stop - span.start >= len(self)  # slicing would copy a sparse matrix
@@ -311,12 +319,25 @@ class Space(Lookup):
             if objective == "3cosadd":
                 return self.cosines(sums, rows)
             near = self.cosines(units.reshape(-1, units.shape[2]), rows)
-            near = ((near + 1) / 2 if shifted else near).reshape(*units.shape[:2], -1)
-            if (abs(factors) != 1).any():
-                near = near.clip(0) ** abs(factors)
-            return near[added].prod(0) / (near[~added].prod(0) + COSMUL_EPSILON)  # type: ignore[no-any-return]
+            if self._shifts_cosines:
+                near += 1
+                near *= 0.5
+            sides: tuple[list[Any], list[Any]] = [], []
+            for term, weight in zip(near.reshape(*units.shape[:2], -1), weights, strict=True):
+                sides[weight <= 0].append(term if abs(weight) == 1 else term.clip(0) ** abs(weight))
+            above, below = (reduce(mul, side or [np.float32(1)]) for side in sides)
+            return above / (below + COSMUL_EPSILON)  # type: ignore[no-any-return]
 
         return score
+
+
+def _weighted_sum(vectors: Floats, weights: list[float]) -> Floats:
+    """Of the unit vectors, scaled to length 1."""
+    lengths = row_norms(vectors).tolist()
+    factors = [weight / (length or 1) for weight, length in zip(weights, lengths, strict=True)]
+    query: Floats = np.array(factors, np.float32).dot(vectors)
+    query /= float(query.dot(query)) ** 0.5 or 1
+    return query
 
 
 def _cosine(one: Floats, other: Floats) -> float:

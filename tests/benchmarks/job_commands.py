@@ -100,5 +100,40 @@ def _commands(model, paths, home):
         ["sweep", "sub1e-4|svd-eig{0,1}", *paths, "--no-eval"],
         lambda: embzoo.sweep("sub1e-4|svd-eig{0.2,0.8}", paths or None, sets=[], registry=home),
     )
+    yield from _on_text(model, paths, home)
     yield ["rm", "latest"], lambda: registry.remove("m")
     yield ["gc", "--dry-run"], registry.gc
+
+
+def _on_text(model, paths, home):
+    a, b, *others = model.words[100:110]
+    yield ["passages", "m", a], lambda: embzoo.passages("m", b, topn=20, registry=home)
+    lists = [",".join(others[at : at + 2]) for at in range(0, 8, 2)]
+    options = [
+        part
+        for pair in zip(["--targets"] * 2 + ["--attributes"] * 2, lists, strict=True)
+        for part in pair
+    ]
+    yield (
+        ["bias", "m", *options, "--runs", 0],
+        lambda: embzoo.bias("m", lists[:2], lists[2:], runs=0, registry=home),
+    )
+    yield (
+        ["copy", "m", home / "cli.zip"],
+        lambda: embzoo.copy("m", home / "python.zip", registry=home),
+    )
+    yield ["apply", "m", "subwords"], lambda: embzoo.apply("m", "subwords0.5", registry=home)
+    if paths:
+        yield (
+            ["embed", "m", *paths, "--out", home / "cli.parquet"],
+            lambda: embzoo.embed("m", paths, home / "python.parquet", registry=home),
+        )
+    else:
+        yield (
+            ["contrast", "m", "--by", "party", "--word", a],
+            lambda: embzoo.contrast("m", "party", words=b, registry=home),
+        )
+        yield (
+            ["trend", "m", "--by", "year", "--step", 40, "--word", a],
+            lambda: embzoo.trend("m", "year", 40, b, registry=home),
+        )
