@@ -215,6 +215,19 @@ def test_passages():
     assert [p.document["n"] for p in embzoo.passages(model, "far", near="3")] == [3]
 
 
+@pytest.mark.parametrize("tokenizer", ["words", "words-cased", "words-dotless", "split"])
+def test_no_chunk_that_gives_a_word_is_passed_over(tokenizer):
+    text = (
+        "IRMAK Café, caf&eacute; &#97;b don’t don't ﬁrst first. so\xadft <b>soft l'ami U.S.A. İki"
+    )
+    encoder, chunks = (
+        embzoo.build(f"{tokenizer}|min1|explicit", [{"text": text}]).encoder,
+        text.split(),
+    )
+    for place, words in enumerate(encoder.tokenize(chunks)):
+        assert words and all(place in encoder.may_hold(chunks, word) for word in words)
+
+
 def test_the_commands(model, tmp_path):
     home = "--registry", model.home
     command = "contrast", "m", "--by", "year < 2000", *home

@@ -112,6 +112,18 @@ class Encoder:
                 return words[0]
         return None
 
+    def may_hold(self, chunks: list[str], word: str) -> list[int]:
+        """The places of all chunks that could give a word, found without tokenizing them."""
+        tokenizer, letters = self.tokenizer, word.lower()
+        by_pattern = tokenizer and tokenizer.word_regex and len(self._stages) == 1
+        if not (tokenizer and by_pattern) or any(map(str.isascii, tokenizer.respellings())):
+            return list(range(len(chunks)))
+        return [
+            place
+            for place, chunk in enumerate(chunks)
+            if letters in chunk.lower() or "&" in chunk or not chunk.isascii()  # & starts an entity
+        ]
+
     def decorated(self, words: Iterable[str]) -> list[str]:
         """The keys that are one of these words with a prefix or a tag: /c/en/queen, queen_NOUN."""
         wanted = {word.lower() for word in words}

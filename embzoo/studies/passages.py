@@ -46,8 +46,7 @@ def passages(
         words = [w for one in filter(None, (word, near)) for w in spelled(loaded, one, listener)]
         text = text_of(loaded, executor, **session)
         documents = text.documents
-        cut = loaded.encoder.tokenize(documents.corpus.words)
-        (starts, stops), *others = (_uses(loaded, documents, cut, one) for one in words)
+        (starts, stops), *others = (_uses(loaded, documents, one) for one in words)
         owners = documents.bounds.searchsorted(starts, "right") - 1
         firsts = np.maximum(starts - width, documents.bounds[owners])
         lasts = np.minimum(stops + width, documents.bounds[owners + 1])
@@ -78,13 +77,16 @@ def _text(documents: Documents, start: int, stop: int) -> str:
     return " ".join(words[t] for t in documents.corpus.tokens[start:stop].tolist() if t >= 0)
 
 
-def _uses(model: Model, documents: Documents, cut: list[list[str]], word: str) -> tuple[Ints, Ints]:
-    """Where each use starts and stops. `cut` has the words of each of the documents' chunks."""
+def _uses(model: Model, documents: Documents, word: str) -> tuple[Ints, Ints]:
+    """Where each use starts and stops."""
     joins, parts = {phrase.word: phrase for phrase in model.phrases}, [word]
     while any(part in joins for part in parts):
         parts = [p for part in parts for p in (joins[part][1:3] if part in joins else [part])]
     tokens, heads = documents.corpus.tokens, {word, parts[0]}
-    is_head = np.array([not heads.isdisjoint(words) for words in cut] + [False] * 3)
+    chunks = documents.corpus.words
+    rows, is_head = model.encoder.may_hold(chunks, parts[0]), np.zeros(len(chunks) + 3, bool)
+    cut = model.encoder.tokenize(map(chunks.__getitem__, rows))
+    is_head[rows] = [not heads.isdisjoint(words) for words in cut]
     found = (np.flatnonzero(is_head[tokens[a:b]]) + a for a, b in spans(len(tokens), 1 << 22))
     starts = np.concatenate(list(found))
     if len(parts) == 1:
