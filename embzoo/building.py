@@ -156,7 +156,10 @@ def import_vectors(
 
 
 def _finish(executor: Executor, build: Build, name: str | None) -> Model:
-    if (model := reusable(executor, build)) is None:
+    model = reusable(executor, build)
+    if model is None and build.coordinates:  # on a worker, its loss would cost all rounds so far
+        model = executor.coordinate(store, build)
+    elif model is None:
         [(_, outcome)] = executor.each(_store, [build])
         if isinstance(outcome, ClusterError):
             raise outcome

@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from importlib.metadata import PackageNotFoundError, version
@@ -188,6 +189,11 @@ class DaskExecutor(Executor):
         pickles = [SharedPickle.pack(item, self.job.scratch, self._stand_in) for item in items]
         task = partial(_on_worker, function, self.registry, self.cache.enabled)
         return self._cluster.run(self.job, task, pickles, spreads=True) if items else iter(())
+
+    def coordinate(self, function: Callable[[Executor, T], R], item: T) -> R:
+        local = copy(self)
+        local.job = replace(self.job, workers=self._cluster)
+        return function(local, item)
 
     def _send(self, node: Node) -> Node:
         """A node that opens this one's value from the shared folder, if a worker needs it."""

@@ -234,6 +234,8 @@ class Factorizer(Stage, ABC):
     """Whether it takes contexts other than the words, and so a matrix that is not square."""
     continues: ClassVar[bool] = False
     """Whether it trains on from `association.start`."""
+    coordinates: ClassVar[bool] = False
+    """Whether `job.spread` does its heavy work, so that the rest need not be on a worker."""
     implies: ClassVar[tuple[str, ...]] = ()
     """Post-processors that follow unless written. An option of the same name sets each."""
     backends: ClassVar[Mapping[str, tuple[str, ...]]] = {"cpu": ("numpy",)}

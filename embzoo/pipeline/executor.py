@@ -74,7 +74,7 @@ class Steps:
 
 
 class Executor:
-    """Runs graphs on this machine. `each` is all that another kind of executor must replace."""
+    """Runs graphs on this machine. Another kind of executor replaces `each` and `coordinate`."""
 
     concurrent = False
     """Whether the items of `each` run at the same time."""
@@ -91,6 +91,10 @@ class Executor:
     ) -> Iterator[tuple[int, R | ClusterError]]:
         """Each item's index and result, as they come; an error if it killed its workers."""
         return enumerate(function(self, item) for item in items)
+
+    def coordinate(self, function: Callable[["Executor", T], R], item: T) -> R:
+        """Work on this machine, with only what its stages spread going to any others."""
+        return function(self, item)
 
     def run(self, target: Node) -> Result:
         """A node's value. Nothing is computed that only a stored result would have needed."""

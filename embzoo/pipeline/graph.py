@@ -126,6 +126,8 @@ class Build:
     reading: Trace = field(default_factory=dict)
     shared: tuple[Node, ...] = ()
     """The corpus, the counts and the factors, which other builds may have too."""
+    coordinates: bool = False
+    """As its factorizer says."""
 
     @property
     def id(self) -> str:
@@ -184,7 +186,8 @@ def lay_out(recipe: Recipe, text: Text, executor: Executor) -> Build:
         "backend": recipe.backend,
     }
     last = postprocessed(factors, bound(PostProcessor), seed)
-    return Build(last, origin, text.reading, (corpus, *counts, *contexts, factors))
+    shared = corpus, *counts, *contexts, factors
+    return Build(last, origin, text.reading, shared, plan.factorizer.coordinates)
 
 
 def postprocessed(node: Node, stages: Iterable[Bound], seed: int) -> Node:

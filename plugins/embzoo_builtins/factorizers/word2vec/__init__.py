@@ -42,6 +42,7 @@ class Word2Vec(DenseFactorizer):
     def __post_init__(self) -> None:
         if self.replicas > 1:  # their tables change shape each round, and JAX would compile anew
             object.__setattr__(self, "backends", {"cpu": ("numba",)})
+            object.__setattr__(self, "coordinates", True)
 
     def fit(self, association: Association, job: Job) -> Embedding:
         from embzoo.plugin.training import train
