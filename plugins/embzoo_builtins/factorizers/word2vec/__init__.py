@@ -27,7 +27,7 @@ class Word2Vec(DenseFactorizer):
         implicit=True,
     )
     merges: int = option(
-        "Of the replicas in an epoch; the first has more.",
+        "How often an epoch merges the replicas; the first epoch merges more often.",
         default=32,
         least=1,
         most=10_000,
